@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -14,6 +15,10 @@ import (
 const (
 	// maxBody has room for an old and a new object of the most that the API server takes.
 	maxBody = 7 << 20
+	// maxDepth is the API server's own limit.
+	maxDepth = 10_000
+	// Three bytes of a list can decode into a Container of 400, so size alone doesn't bound memory.
+	maxItems, maxFields = 100_000, 500_000
 	// trustedLength is the most that is set aside on the word of a Content-Length header.
 	trustedLength = 256 << 10
 )
@@ -30,6 +35,9 @@ func lighten(w http.ResponseWriter, r *http.Request) (*http.Request, error) {
 	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
 		return nil, err
 	}
+	if err := checkShape(body.Bytes()); err != nil {
+		return nil, err
+	}
 	var lifted objects
 	var rest []byte
 	lifted.object, rest = lift(body.Bytes(), "request.object")
@@ -37,6 +45,47 @@ func lighten(w http.ResponseWriter, r *http.Request) (*http.Request, error) {
 	r = r.WithContext(context.WithValue(r.Context(), objectsKey{}, &lifted))
 	r.Body = io.NopCloser(bytes.NewReader(rest))
 	return r, nil
+}
+
+// checkShape refuses JSON that would be too costly to decode. Whether it is valid is for the decoders to say.
+func checkShape(document []byte) error {
+	// Counting what is inside strings too is much faster, and clears nearly every review.
+	lists, commas := bytes.Count(document, []byte("[")), bytes.Count(document, []byte(","))
+	if lists+bytes.Count(document, []byte("{")) <= maxDepth && lists+commas <= maxItems {
+		return nil
+	}
+	var open []byte
+	var items, fields int
+	for i := 0; i < len(document); i++ {
+		switch c := document[i]; c {
+		case '"':
+			for i++; i < len(document) && document[i] != '"'; i++ {
+				if document[i] == '\\' {
+					i++
+				}
+			}
+		case '[', '{', ',':
+			if c != ',' {
+				open = append(open, c)
+			}
+			if bytes.HasSuffix(open, []byte("[")) {
+				items++
+			} else {
+				fields++
+			}
+		case ']', '}':
+			open = open[:max(len(open)-1, 0)]
+		}
+		switch {
+		case len(open) > maxDepth:
+			return fmt.Errorf("it is over %d levels deep", maxDepth)
+		case items > maxItems:
+			return fmt.Errorf("it has over %d list items", maxItems)
+		case fields > maxFields:
+			return fmt.Errorf("it has over %d fields", maxFields)
+		}
+	}
+	return nil
 }
 
 // lift returns the object at a path, and the document with null in its place.

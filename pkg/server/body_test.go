@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"runtime"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/podrig/podrig/pkg/apis/names"
 	"github.com/podrig/podrig/pkg/server"
+	"github.com/podrig/podrig/test/capped"
 	"github.com/podrig/podrig/test/cluster"
 )
 
@@ -90,25 +91,46 @@ func FuzzAdmissionBody(f *testing.F) {
 
 func TestHugeAndDeepBodiesCostLittleMemory(t *testing.T) {
 	handler, paths, reviews := admission(t)
-	const limit = 3 << 20
+	nested := func(n int) string { return `"x":` + strings.Repeat("[", n) + strings.Repeat("]", n) + "," }
+	items := func(n int) string { return strings.Repeat("{},", n) }
+	fields := func(n int) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, `"%x":1,`, i)
+		}
+		return text.String()
+	}
 	for name, row := range map[string]struct {
-		field   string
-		refused bool
+		// text goes in after the first mark.
+		mark, text, refusal string
+		mib                 uint64
 	}{
-		"past the size limit":    {`"x":"` + strings.Repeat("x", 64<<20) + `"`, true},
-		"past the nesting limit": {`"x":` + strings.Repeat("[", limit/3) + strings.Repeat("]", limit/3), true},
-		"deep":                   {`"x":` + strings.Repeat("[", 9000) + strings.Repeat("]", 9000), false},
-		"big":                    {`"x":"` + strings.Repeat("x", limit/3) + `"`, false},
+		"too big":             {`"spec":{`, `"x":"` + strings.Repeat("x", 64<<20) + `",`, "too large", 64},
+		"too deep":            {`"spec":{`, nested(1 << 20), "levels deep", 32},
+		"too many containers": {`"containers":[`, items(1 << 20), "list items", 32},
+		"too many groups":     {`"userInfo":{`, `"groups":[` + strings.Repeat(`"",`, 900_000) + `""],`, "list items", 32},
+		"too many limits":     {`"limits":{`, fields(600_000), "fields", 64},
+		"deep":                {`"spec":{`, nested(9000), "", 32},
+		"big":                 {`"spec":{`, `"x":"` + strings.Repeat(`\"[{,`, 200_000) + `",`, "", 64},
+		"many containers":     {`"containers":[`, items(99_000), "", 384},
+		"many limits":         {`"limits":{`, fields(499_000), "", 384},
 	} {
 		for i, path := range paths {
-			body := strings.Replace(reviews[i], `"spec":{`, `"spec":{`+row.field+",", 1)
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			got := server.Post(handler, path, body)
-			runtime.ReadMemStats(&after)
-			if mib := (after.TotalAlloc - before.TotalAlloc) >> 20; mib > 64 || row.refused && strings.Contains(got.Body.String(), `"patch":`) {
-				t.Errorf("%s, at %s: allocated %d MiB to answer %.200s", name, path, mib, got.Body)
+			if !strings.Contains(reviews[i], row.mark) {
+				continue
 			}
+			t.Run(fmt.Sprint(name, i), func(t *testing.T) {
+				body := strings.Replace(reviews[i], row.mark, row.mark+row.text, 1)
+				var got *httptest.ResponseRecorder
+				capped.Under(t, row.mib<<20, func() { got = server.Post(handler, path, body) })
+				want := http.StatusOK
+				if row.refusal != "" {
+					want = http.StatusBadRequest
+				}
+				if got.Code != want || !strings.Contains(got.Body.String(), row.refusal) {
+					t.Errorf("%s answered %d, %.200s", path, got.Code, got.Body)
+				}
+			})
 		}
 	}
 }

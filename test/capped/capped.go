@@ -7,7 +7,7 @@ import (
 )
 
 // Under fails the test if do allocates more than limit bytes, freed or not. It counts the whole
-// process, so no parallel test may run meanwhile.
+// process, so no parallel test may run meanwhile. The race detector can double what a buffer takes.
 func Under(t testing.TB, limit uint64, do func()) {
 	t.Helper()
 	var before, after runtime.MemStats

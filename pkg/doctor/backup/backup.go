@@ -105,37 +105,34 @@ func Read(r io.Reader) (*File, error) {
 		return nil, fmt.Errorf("its format is version %d and this podrig reads version %d; use the release that wrote it, or a later one", head.Version, Version)
 	}
 	f := &File{}
-	if err = json.Unmarshal(data, f); err == nil {
-		err = f.check()
-	}
-	if err != nil {
+	if err := json.Unmarshal(data, f); err != nil {
 		return nil, fmt.Errorf("it is damaged: %.200s", err.Error()) // the error may quote the whole file
+	}
+	if f.Cluster.ID == "" || len(f.Changes) == 0 {
+		return nil, errors.New("it is damaged: it names no cluster or no change")
 	}
 	return f, nil
 }
 
-func (f *File) check() error {
-	if f.Cluster.ID == "" || len(f.Changes) == 0 {
-		return errors.New("it names no cluster or no change")
+// UnmarshalJSON checks each change as it is read, so that the first bad one spares decoding the rest.
+func (c *Change) UnmarshalJSON(data []byte) error {
+	type plain Change
+	if err := json.Unmarshal(data, (*plain)(c)); err != nil {
+		return err
 	}
-	for i, c := range f.Changes {
-		if err := c.check(); err != nil {
-			return fmt.Errorf("change %d: %w", i+1, err)
-		}
-	}
-	return nil
+	return c.check()
 }
 
 func (c Change) check() error {
 	if c.Before == nil {
-		return errors.New("it holds no configuration")
+		return errors.New("a change holds no configuration")
 	}
 	if _, ok := Resource(c.Before.GetKind()); !ok || c.Before.GetAPIVersion() != admissionv1.SchemeGroupVersion.String() || c.Before.GetName() == "" {
-		return errors.New("it holds something other than a named webhook configuration")
+		return errors.New("a change holds something other than a named webhook configuration")
 	}
 	named := slices.Concat(c.Removed, c.FailedOpen)
 	if len(named) == 0 {
-		return errors.New("it names no entry")
+		return fmt.Errorf("the change to %q names no entry", c.Before.GetName())
 	}
 	present := map[string]bool{}
 	for _, e := range entriesOf(c.Before) {

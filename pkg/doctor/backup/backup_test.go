@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
+
+	"github.com/podrig/podrig/test/capped"
 )
 
 // version1 must be read by every release. Never edit it.
@@ -56,11 +58,9 @@ func TestVersion1IsReadHoweverItWasSaved(t *testing.T) {
 func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 	text := version1(t)
 	for bad, want := range map[string]string{
-		"":                             "damaged",
-		text[:len(text)/2]:             "damaged",
-		`{"kind": "Pod"}`:              "not a backup",
-		strings.Repeat("[", 1<<20):     "exceeded max depth",
-		strings.Repeat(" ", MaxSize+1): "over 32 MiB",
+		"":                 "damaged",
+		text[:len(text)/2]: "damaged",
+		`{"kind": "Pod"}`:  "not a backup",
 		`{"kind": "PodrigDoctorBackup", "version": 2, "changes": 1}`:                   "version 2",
 		strings.Replace(text, "ValidatingWebhookConfiguration", "ClusterRole", 1):      "other than a named webhook configuration",
 		strings.Replace(text, `"name": "b.example.com"`, `"name": "c.example.com"`, 1): `no entry "b.example.com"`,
@@ -69,6 +69,29 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		if _, err := Read(strings.NewReader(bad)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: %v, want %q", bad, err, want)
 		}
+	}
+}
+
+func TestHugeAndDeepFilesAreRefusedInLittleMemory(t *testing.T) {
+	const size = 4 << 20
+	text := version1(t)
+	within := func(mark, more string) string { return strings.Replace(text, mark, mark+more, 1) }
+	for name, row := range map[string]struct {
+		text, want string
+		limit      uint64
+	}{
+		"too big":       {strings.Repeat(" ", 4*MaxSize), "over 32 MiB", 6 * MaxSize},
+		"too deep":      {within(`"before": {`, `"x":`+strings.Repeat("[", size/2)+strings.Repeat("]", size/2)+","), "exceeded max depth", 8 * size},
+		"empty changes": {within(`"changes": [`, strings.Repeat("{},", size/3)), "holds no configuration", 8 * size},
+		"null changes":  {within(`"changes": [`, strings.Repeat("null,", size/5)), "holds no configuration", 8 * size},
+	} {
+		t.Run(name, func(t *testing.T) {
+			capped.Under(t, row.limit, func() {
+				if _, err := Read(strings.NewReader(row.text)); err == nil || !strings.Contains(err.Error(), row.want) {
+					t.Errorf("got %v, want %q", err, row.want)
+				}
+			})
+		})
 	}
 }
 

@@ -41,7 +41,7 @@ func (r *reader) documents(name string, data []byte, inFolder bool) {
 		// The splitter drops some lines, so find the document to know its line.
 		start := max(0, bytes.Index(data, bytes.TrimSuffix(document, []byte("\n"))))
 		line += bytes.Count(data[:start], []byte("\n"))
-		values, err := parse(document, line)
+		values, err := r.parse(document, line)
 		for _, value := range values {
 			r.add(fmt.Sprintf("%s, document %d", name, number), value, nil, inFolder)
 			number++
@@ -55,16 +55,19 @@ func (r *reader) documents(name string, data []byte, inFolder bool) {
 }
 
 // parse reads a YAML document that starts at that line of its file, or a run of JSON values.
-func parse(document []byte, line int) ([]any, error) {
+func (r *reader) parse(document []byte, line int) ([]any, error) {
 	if values, isJSON := parseJSON(document); isJSON {
 		return values, nil
+	}
+	if err := r.chargeAliases(document, line); err != nil {
+		return nil, err
 	}
 	text, err := yaml.YAMLToJSONStrict(document)
 	// kubectl lets a repeated key pass, and charts rely on it. But this one would lose an object.
 	if err != nil && strings.Contains(err.Error(), `key "kind" already set`) && strings.Contains(err.Error(), `key "metadata" already set`) {
 		return nil, errJoined
 	}
-	if err != nil {
+	if _, repeated := errors.AsType[*goyaml.TypeError](err); repeated {
 		text, err = yaml.YAMLToJSON(document)
 	}
 	if err != nil {
@@ -126,6 +129,8 @@ func (r *reader) add(source string, value any, list *unstructured.Unstructured, 
 	switch {
 	case inFolder && fields["kind"] == nil && fields["metadata"] == nil:
 		// Folders also hold values.yaml, Chart.yaml and the like.
+	case list == nil && deeperThan(maxDepth, value):
+		r.fail(source, errTooDeep)
 	case object.GetKind() == "" || object.GetAPIVersion() == "":
 		r.fail(source, errors.New("not a Kubernetes object: it needs apiVersion and kind"))
 	case strings.HasSuffix(object.GetKind(), "List") && hasItems:

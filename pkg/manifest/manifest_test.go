@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/podrig/podrig/test/capped"
 )
 
 const (
@@ -53,6 +55,7 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 		"a List in a List":    "{apiVersion: v1, kind: List, items: [" + jsonA + ", {apiVersion: v1, kind: List, items: [" + jsonB + "]}]}",
 		"a PodList":           "{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}}, {metadata: {name: größe}}]}",
 		"an empty List first": "{apiVersion: v1, kind: List, items: null}\n---\n" + podA + "---\n" + podB,
+		"aliases":             podA + "  labels: &l {a: b}\n  annotations: {<<: *l, c: 'd &e *f'}\n---\n" + podB,
 		"a repeated label":    podA + "  labels: {a: b, a: c}\n---\n" + podB,
 	} {
 		if got, problems := read(text); got != bothPods || problems != nil {
@@ -62,10 +65,6 @@ func TestEveryWayOfSavingGivesTheSameObjects(t *testing.T) {
 }
 
 func TestABadDocumentIsNamedAndHidesNoOther(t *testing.T) {
-	bomb := []byte("a0: &a0 [x,x,x,x,x,x,x,x,x]\n")
-	for i := range 12 {
-		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
-	}
 	for bad, want := range map[string]string{
 		"kind: Pod\nmetadata:\n  name: a\n   b: c\n": "stdin, document 2: not valid YAML or JSON near line 9",
 		"name: a\n":           "stdin, document 2: not a Kubernetes object",
@@ -75,8 +74,8 @@ func TestABadDocumentIsNamedAndHidesNoOther(t *testing.T) {
 		jsonA + "\n{broken\n": "goes on after",
 		"a: \xff\n":           "UTF-8",
 		"{apiVersion: v1, kind: List, items: [7]}\n": "stdin, document 2, item 1: not a Kubernetes object",
-		strings.Repeat("[", 100000) + "\n":           "max depth",
-		string(bomb):                                 "aliasing",
+		"a: &a [*a]\n":        "contains itself",
+		"a: &a [*a]\n b: c\n": "not valid YAML or JSON near line",
 	} {
 		if got, problems := read(podA + "---\n" + bad + "---\n" + podB); got != bothPods || len(problems) != 1 || !strings.Contains(problems[0].Error(), want) {
 			t.Errorf("%.40q: got %q and %v, want %q", bad, got, problems, want)
@@ -138,8 +137,48 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestEndlessInputIsRefusedOnce(t *testing.T) {
-	if _, problems := Read([]string{"-", "-"}, endless{}); len(problems) != 1 || !errors.Is(problems[0], errTooBig) {
-		t.Errorf("problems: %v", problems)
+	capped.Under(t, 6*MaxBytes, func() {
+		if _, problems := Read([]string{"-", "-"}, endless{}); len(problems) != 1 || !errors.Is(problems[0], errTooBig) {
+			t.Errorf("problems: %v", problems)
+		}
+	})
+}
+
+func TestBombsAndDeepNestsAreRefusedInLittleMemory(t *testing.T) {
+	laughs := []byte("a0: &a0 [x,x,x,x,x,x,x,x,x]\n")
+	for i := range 40 {
+		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+	}
+	lists := func(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
+	inJSON := func(value string) string { return `{"x":` + value + "," + jsonA[1:] + "\n" }
+	long := strings.Repeat("eHh4", 64<<10)
+	for name, row := range map[string]struct{ text, want string }{
+		"aliases of aliases":      {string(laughs), "aliases"},
+		"aliases of a long text":  {"a: &a " + long + "\nb: [" + strings.Repeat("*a,", 400) + "]\n", "aliases"},
+		"merges of a long binary": {"a: &a {k: !!binary " + long + "}\nb: [" + strings.Repeat("{<<: *a},", 400) + "]\n", "aliases"},
+		"deep JSON":               {inJSON(lists(9000)), "depth"},
+		"deeper JSON":             {inJSON(lists(200_000)), "depth"},
+		"deep flow YAML":          {podA + "x: " + lists(9000) + "\n", "depth"},
+		"deeper flow YAML":        {podA + "x: " + lists(200_000) + "\n", "depth"},
+		"deep block YAML":         {podA + "x:\n" + strings.Repeat("- ", 9000) + "a\n", "depth"},
+		"deeper block YAML":       {podA + "x:\n" + strings.Repeat("- ", 200_000) + "a\n", "depth"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			capped.Under(t, 64<<20, func() {
+				if got, problems := read(podA + "---\n" + row.text + "---\n" + podB); got != bothPods || len(problems) != 1 || !strings.Contains(problems[0].Error(), row.want) {
+					t.Errorf("got %q and %.300v, want %q", got, problems, row.want)
+				}
+			})
+		})
+	}
+}
+
+func TestAliasesInAllDocumentsShareTheLimit(t *testing.T) {
+	document := podA + "a: &a " + strings.Repeat("x", 1<<10) + "\nb: [" + strings.Repeat("*a,", 100) + "]\n---\n"
+	r := reader{budget: 1 << 20}
+	r.stream("stdin", strings.NewReader(strings.Repeat(document, 20)), false)
+	if len(r.objects) != 9 || len(r.problems) != 11 {
+		t.Errorf("got %d objects and %v", len(r.objects), r.problems)
 	}
 }
 

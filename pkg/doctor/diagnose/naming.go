@@ -90,10 +90,19 @@ func (e *Entry) stemsWith(names []string) []string {
 func (w *Workload) aliases() []string {
 	all := append(identities(w.meta), identities(&w.template.ObjectMeta)...)
 	for _, c := range w.template.Spec.Containers {
-		image, _, _ := strings.Cut(path.Base(c.Image), ":")
-		all = append(all, image)
+		all = append(all, imageName(c.Image))
 	}
 	return unique(all)
+}
+
+// imageName takes in the folder where the name is only a role, as in metallb/controller.
+func imageName(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	folder, name := path.Split(image)
+	if name, _, _ = strings.Cut(name, ":"); folder != "" && roles.HasAll(words(name)...) {
+		return path.Base(folder) + "/" + name
+	}
+	return name
 }
 
 // mentions looks for the terms in what a workload is called and in what it runs.

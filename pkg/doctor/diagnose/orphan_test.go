@@ -36,6 +36,15 @@ var signs = map[string]func(w *world, namespace string){
 	"an Argo Rollout": func(w *world, ns string) {
 		w.add(&appsv1.ReplicaSet{ObjectMeta: ownedBy(in(ns, "lava-x"), "argoproj.io/v1alpha1", "Rollout")})
 	},
+	"a Deployment that its operator's owns": func(w *world, ns string) {
+		w.add(&appsv1.Deployment{ObjectMeta: ownedBy(in(ns, "lava-admission"), "apps/v1", "Deployment")})
+	},
+	"a Pod that its operator's Deployment owns": func(w *world, ns string) {
+		w.add(&corev1.Pod{ObjectMeta: ownedBy(in(ns, "lava"), "apps/v1", "Deployment")})
+	},
+	"an image's folder elsewhere": func(w *world, _ string) {
+		w.deploy("moved", "x").Spec.Template.Spec.Containers[0].Image = "r.example/lava/controller:v1@sha256:0"
+	},
 	"a name elsewhere": func(w *world, _ string) { w.deploy("moved", "prod-lava-scheduler") },
 	"an image elsewhere": func(w *world, _ string) {
 		w.deploy("moved", "x").Spec.Template.Spec.Containers[0].Image = "r.example/o/lava@sha256:0"
@@ -78,6 +87,7 @@ var noise = map[string]func(w *world, namespace string){
 	},
 	"a Deployment being deleted": func(w *world, ns string) { w.deploy(ns, "lava").DeletionTimestamp = &metav1.Time{} },
 	"a user of the product":      func(w *world, _ string) { w.deploy("shop", "web").Spec.Template.Labels["lava.sh/queue"] = "lava" },
+	"its maker's sample":         func(w *world, _ string) { w.run("shop", "reviews", "r.example/lava/bookinfo") },
 	"a longer word":              func(w *world, _ string) { w.deploy("shop", "lavatory") },
 	"another product's webhook":  func(w *world, _ string) { w.deploy("mesh", "admission-webhook") },
 }

@@ -126,15 +126,21 @@ func daemonSetShort(o *appsv1.DaemonSet) bool {
 	return surging || s.CurrentNumberScheduled < s.DesiredNumberScheduled || s.ObservedGeneration < o.Generation
 }
 
-// parent returns the built-in workload that controls w. That one speaks for it, and if that one
-// is gone, w is only waiting for the garbage collector.
+// children gives the kind that each built-in controller makes from its own template.
+var children = map[[2]string]string{
+	{"apps/v1", "Deployment"}: "ReplicaSet", {"batch/v1", "CronJob"}: "Job",
+	{"apps/v1", "ReplicaSet"}: "Pod", {"apps/v1", "StatefulSet"}: "Pod", {"apps/v1", "DaemonSet"}: "Pod",
+	{"batch/v1", "Job"}: "Pod", {"v1", "ReplicationController"}: "Pod",
+}
+
+// parent returns the built-in workload that made w. That one speaks for it, and if that one is
+// gone, w is only waiting for the garbage collector. An operator's Deployment that merely owns w doesn't.
 func (w *Workload) parent() (Ref, bool) {
 	owner := metav1.GetControllerOfNoCopy(w.meta)
 	if owner == nil {
 		return Ref{}, false
 	}
-	builtIn := owner.APIVersion == "apps/v1" || owner.APIVersion == "batch/v1" || owner.Kind == "ReplicationController"
-	return Ref{owner.Kind, w.Namespace, owner.Name}, builtIn
+	return Ref{owner.Kind, w.Namespace, owner.Name}, children[[2]string{owner.APIVersion, owner.Kind}] == w.Kind
 }
 
 // Shown is the name that its owner knows: a ReplicaSet goes by its Deployment's.

@@ -36,7 +36,7 @@ func (w *writer) settle(k key, stored, want *object) {
 		} else {
 			delete(want.Annotations, unsettledAnnotation)
 		}
-		return
+	default:
+		w.settling.Delete(k)
 	}
-	w.settling.Delete(k)
 }

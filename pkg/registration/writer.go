@@ -194,7 +194,11 @@ func (w *writer) write(ctx context.Context, k key, stored, want *object) error {
 	if err != nil {
 		return err
 	}
-	return request.Do(ctx).Error()
+	// A refused write leaves the stored entries to go on settling, or a rotation would wait for ever.
+	if err = request.Do(ctx).Error(); !apierrors.IsInvalid(err) {
+		w.settling.Delete(k)
+	}
+	return err
 }
 
 func (w *writer) delete(ctx context.Context, k key, stored *object) error {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"testing"
 	"time"
 
@@ -191,4 +192,30 @@ func TestTheSecretHealsItself(t *testing.T) {
 			t.Errorf("got %v, %v", events, err)
 		}
 	})
+}
+
+func TestAConfigurationThatIsRefusedHoldsUpNoRotation(t *testing.T) {
+	r := newRig(t, "--drain=0")
+	r.kill()
+	// The second generation of the Placement is refused, so the first stays in force.
+	edited := []byte(*r.registered(t).Webhooks[0].ClientConfig.Service.Path)
+	edited[len(edited)-1] = '2'
+	webhook := r.StartWebhook(t, sandbox.Replica{APIServer: r.APIProxy(t, func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		body, _ := io.ReadAll(request.Body)
+		if request.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, edited) {
+			http.Error(w, "injected", http.StatusUnprocessableEntity)
+			return
+		}
+		next.ServeHTTP(w, request)
+	})})
+	r.Apply(t, "", placement+"  onConflict: Deny")
+	r.Kubectl(t, "", "wait", "placement/pipelines", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=NotRegistered`, "--timeout=2m").OK(t)
+	r.editSecret(t, `{"metadata":{"annotations":{"`+certs.Rotate+`":"now"}}}`)
+	cluster.Eventually(t, func() error {
+		if metav1.HasAnnotation(r.secret(t).ObjectMeta, certs.Rotate) {
+			return fmt.Errorf("%s has not rotated", webhook.Name)
+		}
+		return nil
+	})
+	cluster.Eventually(t, r.places)
 }

@@ -82,12 +82,7 @@ func refused(err error) bool {
 func (c *consumer) giveUp(ctx context.Context, plan *attach.Plan, bill *bill, failure error) error {
 	w := plan.Workload
 	if !refused(failure) {
-		return errors.Join(failure, c.ledger.Update(ctx, func(l record.Ledger) *record.Ledger {
-			if l.Slots[w.Ref()].Generation <= w.Generation {
-				return nil
-			}
-			return new(rollout.WithSlot(l, w.Ref(), nil))
-		}))
+		return errors.Join(failure, c.ledger.Update(ctx, func(l record.Ledger) *record.Ledger { return rollout.Unpatched(plan, l, time.Now()) }))
 	}
 	var d rollout.Decision
 	if err := c.ledger.Update(ctx, func(l record.Ledger) *record.Ledger {

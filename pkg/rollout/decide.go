@@ -45,24 +45,6 @@ type decider struct {
 	release string
 }
 
-// Refuse is Decide after the API server refused its patch. Decision.Patch only notes that on the
-// workload, and may well be refused too, so the Notes are to be reported either way.
-func Refuse(plan *attach.Plan, ledger record.Ledger, now time.Time, why error) Decision {
-	d := newDecider(plan, ledger, now)
-	ref, detail := d.standing.Ref, fmt.Sprintf("the API server refuses podrig's patch: %.400s", why)
-	ledger, refusal := withRefusal(ledger, ref, plan.Want(), detail, d.now)
-	d.Ledger = &ledger
-	d.note(true, "RolloutRefused", plan.Causes, "%s may go stale, since %s", ref, detail)
-	if len(plan.Causes) > 0 {
-		d.State.Pending = &record.Pending{
-			Hold: record.Refused, Detail: detail, Due: refusal.Retry, Since: refusal.Since, Sources: source.Sorted(plan.Causes),
-			Want: refusal.Want, Template: plan.Template(),
-		}
-		d.write()
-	}
-	return d.Decision
-}
-
 func newDecider(plan *attach.Plan, ledger record.Ledger, now time.Time) *decider {
 	w := plan.Workload
 	d := &decider{
@@ -215,6 +197,7 @@ func (d *decider) write() {
 		mounts = d.plan.Mounts
 	}
 	want := map[string]string{record.StateKey: d.State.Text(mounts)}
+	// A release lasts until its rollout starts.
 	if p := d.State.Pending; p == nil || d.release != record.ReleaseInTurn || p.Hold != record.Budget && p.Hold != record.Refused {
 		want[record.ReleaseKey] = ""
 	}
@@ -222,7 +205,7 @@ func (d *decider) write() {
 		return
 	}
 	// Whoever wipes the State would only wipe it again. They have been told once.
-	if r := d.ledger.Reverts[d.standing.Ref]; have[record.StateKey] == "" && d.release == "" && r.Count > revertsAllowed && d.now.Before(backOffEnd(r)) {
+	if r := d.ledger.Reverts[d.standing.Ref]; have[record.StateKey] == "" && d.release == "" && r.Count > revertsAllowed && d.now.Before(BackOffEnd(r)) {
 		return
 	}
 	d.State.Writes++

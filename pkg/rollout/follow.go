@@ -94,10 +94,19 @@ func (s Standing) Due(l record.Ledger, set settings.Settings, now time.Time) (du
 			due = t
 		}
 	}
-	if refusal, refused := l.Refusals[s.Ref]; refused {
-		return refusal.Retry
-	}
 	r := s.follow(set.StallAfter, now)
+	if refusal, refused := l.Refusals[s.Ref]; refused {
+		if slot, held := l.Slots[s.Ref]; held && slot.Generation <= s.Generation {
+			if r == nil {
+				return now
+			}
+			if slot.Halts == nil {
+				at(refusal.Since.Add(set.StallAfter))
+			}
+		}
+		at(refusal.Retry)
+		return due
+	}
 	if (r == nil) != (s.Rollout == nil) || r != nil && (r.Phase != s.Rollout.Phase || !r.Moved.Equal(s.Rollout.Moved)) {
 		return now
 	}

@@ -14,7 +14,8 @@ import (
 const (
 	// maxEdits is how often the settle time restarts. Without an end, a source that never rests
 	// would never land, and each of its edits would cost a write.
-	maxEdits  = 10
+	maxEdits = 10
+	// headStart lets the workloads that stalled on a source take the slots for its next content.
 	headStart = 3 * time.Second
 )
 
@@ -97,7 +98,7 @@ func (d *decider) paused() reason {
 
 func (d *decider) reverted() reason {
 	r := d.ledger.Reverts[d.standing.Ref]
-	return d.until(record.Reverted, backOffEnd(r), fmt.Sprintf(
+	return d.until(record.Reverted, BackOffEnd(r), fmt.Sprintf(
 		"field manager %.128q keeps reverting podrig's patch, so podrig backs off; make it leave podrig's fields alone, then run: %s", r.Manager, d.goNow()))
 }
 

@@ -16,9 +16,10 @@ const (
 	// PatchTime is how long a slot waits for its patch to land. A consumer gives up well before.
 	PatchTime = 30 * time.Second
 	// These keep the ledger within a ConfigMap's size.
-	maxHalts    = 500
-	maxReverts  = 500
-	maxRefusals = 300
+	maxHalts     = 500
+	maxHaltBytes = 400 << 10
+	maxReverts   = 500
+	maxRefusals  = 300
 
 	// revertsAllowed is how many reverts make a fight.
 	revertsAllowed = 3
@@ -63,14 +64,35 @@ func WithSlot(l record.Ledger, ref workload.Ref, slot *record.Slot) record.Ledge
 	maps.Copy(slots, l.Slots)
 	delete(slots, ref)
 	l.Slots = slots
-	if _, running := InProgress(l); slot != nil && (slot.Halts == nil || len(slots)-running < maxHalts) {
-		slots[ref] = *slot
+	if slot != nil {
+		if slots[ref] = *slot; slot.Halts != nil && !haltsFit(slots) {
+			delete(slots, ref)
+		}
 	}
 	return l
 }
 
-// backOffEnd gives the time until which podrig leaves a workload to whoever keeps reverting it.
-func backOffEnd(r record.Revert) time.Time {
+// haltsFit estimates the size of the halts. A ledger too large to store would stop every rollout.
+func haltsFit(slots map[workload.Ref]record.Slot) bool {
+	const slotBytes, sourceBytes, keyBytes = 150, 40, 3 // beyond their texts
+	n, size := 0, 0
+	for ref, slot := range slots {
+		if slot.Halts == nil {
+			continue
+		}
+		n, size = n+1, size+slotBytes+len(ref.Namespace)+len(ref.Name)
+		for src, seen := range slot.Halts {
+			size += sourceBytes + len(src.Name) + len(seen.Digest)
+			for _, key := range seen.Keys {
+				size += keyBytes + len(key)
+			}
+		}
+	}
+	return n <= maxHalts && size <= maxHaltBytes
+}
+
+// BackOffEnd gives the time until which podrig leaves a workload to whoever keeps reverting it.
+func BackOffEnd(r record.Revert) time.Time {
 	if r.Count < revertsAllowed {
 		return time.Time{}
 	}
@@ -79,14 +101,14 @@ func backOffEnd(r record.Revert) time.Time {
 
 // BacksOff reports whether podrig has stopped patching the workload for now.
 func BacksOff(l record.Ledger, ref workload.Ref, now time.Time) bool {
-	return now.Before(backOffEnd(l.Reverts[ref]))
+	return now.Before(BackOffEnd(l.Reverts[ref]))
 }
 
 // WithRevert gives the ledger with one more revert of the workload, and without forgotten ones.
 func WithRevert(l record.Ledger, ref workload.Ref, manager string, now time.Time) record.Ledger {
 	reverts := map[workload.Ref]record.Revert{}
 	for other, r := range l.Reverts {
-		if now.Before(cmp.Or(backOffEnd(r), r.Last).Add(firstBackOff)) {
+		if now.Before(cmp.Or(BackOffEnd(r), r.Last).Add(firstBackOff)) {
 			reverts[other] = r
 		}
 	}
@@ -141,32 +163,4 @@ func Vacate(l record.Ledger, ref workload.Ref) *record.Ledger {
 	}
 	l = WithSlot(l, ref, nil)
 	return cmp.Or(Accepted(l, ref), &l)
-}
-
-// Accepted gives the ledger without the workload's Refusal, or nil if it has none.
-func Accepted(l record.Ledger, ref workload.Ref) *record.Ledger {
-	if _, refused := l.Refusals[ref]; !refused {
-		return nil
-	}
-	l.Refusals = maps.Clone(l.Refusals)
-	delete(l.Refusals, ref)
-	return &l
-}
-
-// withRefusal gives the ledger with the workload's slot traded for a Refusal. The next try comes
-// after as long again as it has been refused.
-func withRefusal(l record.Ledger, ref workload.Ref, want, why string, now time.Time) (record.Ledger, record.Refusal) {
-	r, known := l.Refusals[ref]
-	if !known {
-		r.Since = now
-	}
-	r.Want, r.Why, r.Retry = want, why, now.Add(min(max(now.Sub(r.Since), 15*time.Second), 10*time.Minute))
-	if l.Slots[ref].Halts == nil {
-		l = WithSlot(l, ref, nil)
-	}
-	if refusals := map[workload.Ref]record.Refusal{ref: r}; known || len(l.Refusals) < maxRefusals {
-		maps.Copy(refusals, l.Refusals)
-		refusals[ref], l.Refusals = r, refusals
-	}
-	return l, r
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/podrig/podrig/pkg/mirror"
 	"github.com/podrig/podrig/pkg/record"
 	"github.com/podrig/podrig/pkg/rollout"
 	"github.com/podrig/podrig/pkg/workload"
@@ -17,9 +18,8 @@ type scheduler struct {
 	// served has when each namespace last got a slot.
 	served map[string]time.Time
 	asked  map[workload.Ref]ask
-	// backedOff is kept because a workload whose State was wiped has no due time of its own.
-	backedOff map[workload.Ref]bool
-	next      time.Time
+	// last and next are the times of the passes around the present one.
+	last, next time.Time
 }
 
 // ask is the last event for work that was due. If the work stays due the event is repeated, less and
@@ -31,7 +31,7 @@ type ask struct {
 }
 
 func (t *term) schedule(ctx context.Context) {
-	s := &scheduler{term: t, served: map[string]time.Time{}, asked: map[workload.Ref]ask{}}
+	s := &scheduler{term: t, served: map[string]time.Time{}, asked: map[workload.Ref]ask{}, last: time.Now()}
 	for {
 		began := time.Now()
 		s.pass(began)
@@ -70,29 +70,8 @@ func (s *scheduler) pass(now time.Time) {
 			s.wakeBy(at)
 		}
 	}
-	var waiters []rollout.Waiter
-	for ref, e := range active {
+	for _, e := range active {
 		consider(e.Standing, e.Writes)
-		// One that can't be delivered to must not keep the others from their turn.
-		if _, refused := ledger.Refusals[ref]; refused {
-			continue
-		}
-		if p := e.Pending; p != nil && p.Hold == record.Budget && s.queue.NumRequeues(ref) == 0 && s.asked[ref].gap < 4*time.Second {
-			if slot, held := ledger.Slots[ref]; !held || slot.Halts != nil {
-				waiters = append(waiters, rollout.Waiter{Ref: ref, Since: p.Since})
-			} else if slot.Generation > e.Generation && now.Sub(slot.Taken) > 2*time.Second {
-				due[ref] = e.Writes // its consumer died between the slot and the patch
-			} else {
-				s.wakeBy(now.Add(time.Second))
-			}
-		} else if p != nil && p.Hold == record.Budget {
-			due[ref] = e.Writes
-		}
-	}
-	for ref, slot := range ledger.Slots {
-		if slot.Taken.After(s.served[ref.Namespace]) {
-			s.served[ref.Namespace] = slot.Taken
-		}
 	}
 	for _, ref := range slices.AppendSeq(slices.Collect(maps.Keys(ledger.Slots)), maps.Keys(ledger.Refusals)) {
 		if active[ref] == nil {
@@ -103,22 +82,53 @@ func (s *scheduler) pass(now time.Time) {
 			consider(standing, 0)
 		}
 	}
-	for _, ref := range rollout.Turn(waiters, ledger, s.served, settings.MaxRollouts) {
+	for _, ref := range s.turn(active, ledger, settings.MaxRollouts, now) {
 		due[ref] = active[ref].Writes
 	}
-	for ref := range ledger.Reverts {
-		if e := s.mirror.Entry(ref); e != nil && !e.HasState && s.backedOff[ref] && !rollout.BacksOff(ledger, ref, now) {
+	s.endBackOffs(ledger, now)
+	s.ask(due, now)
+	s.last = now
+}
+
+// turn gives the workloads that wait for the budget and should be tried now.
+func (s *scheduler) turn(active map[workload.Ref]*mirror.Entry, ledger record.Ledger, limit int, now time.Time) (due []workload.Ref) {
+	if len(active) == 0 {
+		clear(s.served)
+		return nil
+	}
+	for ref, slot := range ledger.Slots {
+		if slot.Taken.After(s.served[ref.Namespace]) {
+			s.served[ref.Namespace] = slot.Taken
+		}
+	}
+	var waiters []rollout.Waiter
+	for ref, e := range active {
+		if _, refused := ledger.Refusals[ref]; refused || e.Pending == nil || e.Pending.Hold != record.Budget {
+			continue
+		}
+		switch slot, held := ledger.Slots[ref]; {
+		case s.queue.NumRequeues(ref) > 0 || s.asked[ref].gap >= 4*time.Second:
+			due = append(due, ref) // one that makes no use of its turn must not keep the others from theirs
+		case !held || slot.Halts != nil:
+			waiters = append(waiters, rollout.Waiter{Ref: ref, Since: e.Pending.Since})
+		case slot.Generation > e.Generation && now.Sub(slot.Taken) > 2*time.Second:
+			due = append(due, ref) // its consumer died between the slot and the patch
+		default:
+			s.wakeBy(now.Add(time.Second))
+		}
+	}
+	return append(due, rollout.Turn(waiters, ledger, s.served, limit)...)
+}
+
+// endBackOffs serves the workloads whose State was wiped, and which so have no due time of their own.
+func (s *scheduler) endBackOffs(ledger record.Ledger, now time.Time) {
+	for ref, revert := range ledger.Reverts {
+		if end := rollout.BackOffEnd(revert); end.After(now) {
+			s.wakeBy(end)
+		} else if e := s.mirror.Entry(ref); end.After(s.last) && e != nil && !e.HasState {
 			s.send(ref, 0)
 		}
 	}
-	s.backedOff = map[workload.Ref]bool{}
-	for ref := range ledger.Reverts {
-		s.backedOff[ref] = rollout.BacksOff(ledger, ref, now)
-	}
-	if len(active) == 0 {
-		clear(s.served)
-	}
-	s.ask(due, now)
 }
 
 func (s *scheduler) ask(due map[workload.Ref]int64, now time.Time) {

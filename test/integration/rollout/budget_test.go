@@ -181,11 +181,8 @@ func TestADeletedWorkloadGivesUpItsSlot(t *testing.T) {
 	awaitEmptyLedger(t)
 }
 
-func TestAWorkloadThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
-	scene.Configure(t, c, map[string]string{"max-rollouts": "1", "settle": "0s"})
-	s, elsewhere := scene.New(t, c), scene.New(t, c)
-	dead := fleet(s, 1, config)[0]
-	fleet(elsewhere, 1, config)
+// refuseWrites puts a dead webhook before every update of the namespace's Deployments, until mend.
+func refuseWrites(s *scene.Scene, probe scene.Workload) (mend func()) {
 	orphan := fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -194,13 +191,44 @@ webhooks:
   - {name: gone.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: gone, name: gone}},
      namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}},
      rules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: [UPDATE]}]}`, s.NS)
-	c.Apply(t, "", orphan)
-	cluster.Eventually(t, func() error {
-		if s.Kubectl("", "label", "deployment", dead.Name, "a=b", "--dry-run=server").Code == 0 {
+	c.Apply(s.T, "", orphan)
+	cluster.Eventually(s.T, func() error {
+		if s.Kubectl("", "label", "deployment", probe.Name, "a=b", "--dry-run=server").Code == 0 {
 			return errors.New("the orphan blocks nothing yet")
 		}
 		return nil
 	})
+	return func() { c.Delete(s.T, "", orphan) }
+}
+
+func TestARolloutKeepsItsSlotWhenALaterPatchIsRefused(t *testing.T) {
+	scene.Configure(t, c, map[string]string{"max-rollouts": "1", "settle": "0s", "stall-after": "10m"})
+	s, elsewhere := scene.New(t, c), scene.New(t, c)
+	rolling, next := fleet(s, 1, config)[0], fleet(elsewhere, 1, config)[0]
+	mendPods := breakNewPods(s)
+	s.Put(config.Value("2"))
+	s.Event(rolling.Name, "RolloutStarted")
+	mendWrites := refuseWrites(s, rolling)
+	s.Put(config.Value("3"))
+	s.Event(rolling.Name, "RolloutRefused")
+
+	elsewhere.Put(config.Value("2"))
+	elsewhere.Held(next, record.Budget)
+	mendPods()
+	s.Kubectl("", "annotate", "pods", "--all", sandbox.Hold+"-").OK(t)
+	elsewhere.Expect(next, 1)
+
+	mendWrites()
+	s.Expect(rolling, 2)
+	awaitEmptyLedger(t)
+}
+
+func TestAWorkloadThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
+	scene.Configure(t, c, map[string]string{"max-rollouts": "1", "settle": "0s"})
+	s, elsewhere := scene.New(t, c), scene.New(t, c)
+	dead := fleet(s, 1, config)[0]
+	fleet(elsewhere, 1, config)
+	mend := refuseWrites(s, dead)
 
 	s.Put(config.Value("2"))
 	s.Event(dead.Name, "RolloutRefused", "gone.example.com")
@@ -210,7 +238,7 @@ webhooks:
 	elsewhere.Put(config.Value("2"))
 	elsewhere.CLI("wait", "configmap/config", "--timeout=25s").OK(t)
 
-	c.Delete(t, "", orphan)
+	mend()
 	s.Expect(dead, 1)
 	awaitEmptyLedger(t)
 }

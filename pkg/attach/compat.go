@@ -2,7 +2,6 @@ package attach
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,10 +70,11 @@ func (p *Policy) readReloader(a Annotations) {
 		if from[search] == "true" {
 			p.search = append(p.search, kind)
 		}
-		for _, item := range commaList(from[named]) {
+		for _, item := range p.list(named, from[named], commaList) {
 			p.addPattern(named, kind, item)
 		}
-		for _, name := range commaList(a.Workload[prefix+"s.exclude."+reloader+"/reload"]) {
+		exclude := prefix + "s.exclude." + reloader + "/reload"
+		for _, name := range p.exclusions(exclude, a.Workload[exclude], commaList) {
 			p.excluded = append(p.excluded, source.Ref{Kind: kind, Name: name})
 		}
 	}
@@ -87,19 +87,6 @@ func (p *Policy) readReloader(a Annotations) {
 	}
 }
 
-func (p *Policy) addPattern(key string, kind source.Kind, item string) {
-	if ref, err := source.ParseRef(string(kind) + "/" + item); err == nil && !strings.Contains(item, ".") {
-		p.Named = append(p.Named, ref)
-		return
-	}
-	name, err := regexp.Compile("^(?:" + item + ")$")
-	if err != nil || len(item) > 1024 || len(p.patterns) >= 100 {
-		p.problem(key, fmt.Errorf("%.80q is not a regular expression of at most 1024 bytes, or is one of over 100", item))
-		return
-	}
-	p.patterns = append(p.patterns, pattern{kind, name})
-}
-
 func (p *Policy) readWave(a Annotations) {
 	if a.Workload[wave+"/update-on-config-change"] != "true" {
 		return
@@ -107,7 +94,7 @@ func (p *Policy) readWave(a Annotations) {
 	p.auto = source.Kinds
 	for _, kind := range source.Kinds {
 		key := wave + "/extra-" + kind.Resource().Resource
-		for _, item := range commaList(a.Workload[key]) {
+		for _, item := range p.list(key, a.Workload[key], commaList) {
 			namespace, name, qualified := strings.Cut(item, "/")
 			if !qualified {
 				name = item

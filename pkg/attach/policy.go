@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -45,14 +44,11 @@ type Policy struct {
 	// declined are the kinds that the Namespace's auto doesn't cover.
 	declined []source.Kind
 	patterns []pattern
+	// steps is the size of the patterns once compiled.
+	steps    int
 	excluded []source.Ref
 	// obeyIgnore gives Reloader's ignore annotation on sources its meaning.
 	obeyIgnore bool
-}
-
-type pattern struct {
-	kind source.Kind
-	name *regexp.Regexp
 }
 
 // ReadPolicy gives the Policy of a workload.
@@ -67,7 +63,7 @@ func ReadPolicy(a Annotations, compat settings.Compat) Policy {
 	if off := p.readReload(a.Workload[names.Reload], names.Reload); off {
 		p.declined = source.Kinds
 	}
-	for _, item := range settings.List(a.Workload[names.ReloadExclude]) {
+	for _, item := range p.exclusions(names.ReloadExclude, a.Workload[names.ReloadExclude], settings.List) {
 		if !strings.Contains(item, "/") {
 			p.excluded = append(p.excluded, configMap(item), secret(item))
 			continue
@@ -121,7 +117,7 @@ func (p *Policy) checkKeys(a Annotations) {
 
 // readReload reports whether the value turns reloading off.
 func (p *Policy) readReload(value, where string) (off bool) {
-	for _, item := range settings.List(value) {
+	for _, item := range p.list(where, value, settings.List) {
 		on, notBool := settings.Bool(item)
 		switch {
 		case on || strings.EqualFold(item, "auto"):
@@ -138,6 +134,28 @@ func (p *Policy) readReload(value, where string) (off bool) {
 		}
 	}
 	return off
+}
+
+// maxList holds MaxSources of the longest names.
+const maxList = 128 << 10
+
+// list splits an annotation. One past the limits is a problem, and has no items.
+func (p *Policy) list(key, value string, split func(string) []string) []string {
+	if len(value) <= maxList {
+		if items := split(value); len(items) <= MaxReads {
+			return items
+		}
+	}
+	p.problem(key, fmt.Errorf("it has over %d items or %d KiB; shorten it", MaxReads, maxList>>10))
+	return nil
+}
+
+// exclusions is list for sources that must never roll the workload. If they are unknown, nothing may.
+func (p *Policy) exclusions(key, value string, split func(string) []string) []string {
+	var own Policy
+	items := own.list(key, value, split)
+	p.Problems, p.Ignore = append(p.Problems, own.Problems...), p.Ignore || len(own.Problems) > 0
+	return items
 }
 
 func (p *Policy) problem(key string, err error) {

@@ -3,6 +3,8 @@ package record
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/podrig/podrig/pkg/source"
 )
 
@@ -24,7 +26,17 @@ type Volume struct {
 
 // ReadMounts reads the record among a Pod template's annotations.
 func ReadMounts(annotations map[string]string) (Mounts, error) {
-	return decode[Mounts]("the Pod template's annotation "+MountsKey, annotations[MountsKey])
+	return decode[Mounts]("the Pod template's annotation "+MountsKey, annotations[MountsKey], maxAnnotation)
+}
+
+func (m Mounts) sound() bool {
+	// As many sources as a plan reads, each in 100 containers.
+	const maxSources, maxMounts = 1000, 100_000
+	mounts := 0
+	for _, v := range m.Volumes {
+		mounts += len(v.Sources) * len(v.Containers)
+	}
+	return len(m.Order) <= maxSources && len(m.Volumes) <= maxSources && mounts <= maxMounts && len(sets.New(m.Order...)) == len(m.Order)
 }
 
 // String gives the annotation's value, which is empty when there is nothing to record.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+
 	"github.com/podrig/podrig/pkg/apis/names"
 )
 
@@ -31,12 +33,19 @@ const (
 // version is the format of all three records.
 const version = 1
 
+// maxAnnotation is the API server's limit on an object's annotations. Admission comes before it.
+const maxAnnotation = apivalidation.TotalAnnotationSizeLimitB
+
 // ErrNewer means that a later release wrote the record, so this one must keep its hands off.
 var ErrNewer = errors.New("a newer podrig wrote it; upgrade podrig")
 
-type stored interface{ Mounts | State | Ledger }
+type stored interface {
+	Mounts | State | Ledger
+	// sound reports whether podrig could have written the value. Work on any other is unbounded.
+	sound() bool
+}
 
-func decode[T stored](what, text string) (T, error) {
+func decode[T stored](what, text string, limit int) (T, error) {
 	var value, zero T
 	if text == "" {
 		return zero, nil
@@ -47,7 +56,7 @@ func decode[T stored](what, text string) (T, error) {
 	if json.Unmarshal([]byte(text), &head) == nil && head.V > version {
 		return zero, fmt.Errorf("%s: %w", what, ErrNewer)
 	}
-	if head.V != version || json.Unmarshal([]byte(text), &value) != nil {
+	if head.V != version || len(text) > limit || json.Unmarshal([]byte(text), &value) != nil || !value.sound() {
 		return zero, fmt.Errorf("%s is not as podrig wrote it", what)
 	}
 	return value, nil

@@ -109,8 +109,10 @@ type Streak struct {
 
 // ReadState reads the record among a workload's annotations.
 func ReadState(annotations map[string]string) (State, error) {
-	return decode[State]("annotation "+StateKey, annotations[StateKey])
+	return decode[State]("annotation "+StateKey, annotations[StateKey], maxAnnotation)
 }
+
+func (s State) sound() bool { return s.Adopted.sound() }
 
 // Text gives the annotation's value on a workload with those Mounts. It is empty once podrig has no
 // business with the workload.

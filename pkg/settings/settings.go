@@ -210,7 +210,7 @@ func ParseCompat(v string) (Compat, error) {
 			c.Wave = true
 		case "none":
 		default:
-			return Compat{}, fmt.Errorf("%q is not reloader, wave or none", item)
+			return Compat{}, fmt.Errorf("%.80q is not reloader, wave or none", item)
 		}
 	}
 	return c, nil

@@ -93,7 +93,7 @@ func start(ctx context.Context) (*consumer, error) {
 
 func (c *consumer) serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: c, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: c, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxAttributes,
 		ErrorLog: zap.NewStdLog(c.env.Log),
 	}
 	failed := make(chan error, 1)

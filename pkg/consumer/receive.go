@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/subtle"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +12,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cloudevents/sdk-go/v2/binding"
 	"github.com/cloudevents/sdk-go/v2/event"
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	"go.uber.org/zap"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/podrig/podrig/pkg/hint"
 )
@@ -21,6 +24,8 @@ import (
 const (
 	// maxEvent holds the largest object that etcd does, in Resource mode.
 	maxEvent = 4 << 20
+	// maxAttributes bounds all of an event but its data, in headers or in JSON.
+	maxAttributes = 64 << 10
 	// workTime bounds the work for one workload. It is well within rollout.PatchTime.
 	workTime = 15 * time.Second
 )
@@ -108,7 +113,13 @@ func (c *consumer) read(w http.ResponseWriter, r *http.Request) (hint.Hint, int,
 
 func parse(r *http.Request, body []byte) (hint.Hint, error) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	e, err := cehttp.NewEventFromHTTPRequest(r)
+	message := cehttp.NewMessageFromHttpRequest(r)
+	if message.ReadEncoding() == binding.EncodingStructured {
+		if err := checkEnvelope(body); err != nil {
+			return hint.Hint{}, err
+		}
+	}
+	e, err := binding.ToEvent(r.Context(), message)
 	if err == nil {
 		err = e.Validate()
 	}
@@ -119,6 +130,24 @@ func parse(r *http.Request, body []byte) (hint.Hint, error) {
 		return hint.Hint{}, errors.New("not a CloudEvent: send one event, with Ce- headers or as JSON of type application/cloudevents+json")
 	}
 	return hint.Read(e)
+}
+
+// checkEnvelope guards the library's JSON reader, which takes 50 times the size of the attributes
+// in memory, and can panic on version 0.3.
+func checkEnvelope(body []byte) error {
+	var envelope struct {
+		Version string          `json:"specversion"`
+		Data    json.RawMessage `json:"data"`
+		Base64  json.RawMessage `json:"data_base64"`
+	}
+	twice, err := strictjson.UnmarshalStrict(body, &envelope, strictjson.DisallowDuplicateFields)
+	if err != nil || len(twice) > 0 || envelope.Version != event.CloudEventsVersionV1 {
+		return errors.New(`not a CloudEvent: send one JSON object with "specversion": "1.0"`)
+	}
+	if len(body)-len(envelope.Data)-len(envelope.Base64) > maxAttributes {
+		return fmt.Errorf("the event's attributes are larger than %d KiB; send fewer", maxAttributes>>10)
+	}
+	return nil
 }
 
 func (c *consumer) fromWatcher(ctx context.Context, h hint.Hint) bool {

@@ -26,6 +26,8 @@ const (
 	checkType       = "dev.podrig.workload.check"
 	apiServerPrefix = "dev.knative.apiserver."
 	proofExtension  = "podrigproof"
+	// maxCheckData holds as many of the longest names as the watcher sends.
+	maxCheckData = 300 * attach.MaxReads
 )
 
 // ErrNotOurs means that the event is sound, but about something that podrig doesn't handle.
@@ -115,7 +117,7 @@ func Read(e *event.Event) (Hint, error) {
 	}
 	if h.Listed = e.Type() == checkType && h.Workload != nil; h.Listed && len(e.Data()) > 0 {
 		var data checkData
-		if json.Unmarshal(e.Data(), &data) != nil || len(data.Sources) > attach.MaxReads {
+		if len(e.Data()) > maxCheckData || json.Unmarshal(e.Data(), &data) != nil || len(data.Sources) > attach.MaxReads {
 			return Hint{}, fmt.Errorf(`the event's data is not {"sources": ["configmap/NAME", ...]} with at most %d sources`, attach.MaxReads)
 		}
 		h.Sources = data.Sources

@@ -85,7 +85,11 @@ func (s *soak) run(ctx context.Context, t *testing.T, faults []fault) error {
 	s.weather.percent.Store(drizzle)
 	defer s.weather.percent.Store(0)
 	s.pods.start(ctx, group, done)
-	s.workloads.start(ctx, group, done)
+	// Left to themselves, the changes take the processors and starve the Pods. Refused Pods count,
+	// so that changes go on through an outage.
+	s.workloads.start(ctx, group, done, func() bool {
+		return s.workloads.rolled.Load()*int64(*admissions) > (s.pods.admitted.Load()+s.pods.refused.Load())*int64(*changes)
+	})
 	group.Go(func() error {
 		defer close(done)
 		// Progress between faults shows that podrig has recovered from the last one.

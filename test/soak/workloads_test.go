@@ -86,14 +86,18 @@ func revision(d *appsv1.Deployment) int {
 	return n
 }
 
-func (w *workloads) start(ctx context.Context, group *errgroup.Group, done <-chan struct{}) {
+// start makes changes until done, resting while ahead.
+func (w *workloads) start(ctx context.Context, group *errgroup.Group, done <-chan struct{}, ahead func() bool) {
 	for range len(w.apps) / 20 {
 		group.Go(func() error {
 			for {
 				select {
 				case <-done:
 					return nil
-				default:
+				case <-time.After(50 * time.Millisecond):
+				}
+				if ahead() {
+					continue
 				}
 				a := <-w.idle
 				if err := w.change(ctx, a); err != nil {

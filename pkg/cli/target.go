@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/podrig/podrig/pkg/attach"
@@ -72,9 +73,10 @@ func (at *site) affected(ctx context.Context, target survey.Target) ([]survey.Ro
 // sourcesFrom gives explain the cluster's sources, listing each namespace once.
 func sourcesFrom(ctx context.Context, cluster *status.Cluster) func(*attach.Subject) (map[source.Ref]source.Source, source.Key, error) {
 	surveys := map[string]*survey.Survey{}
+	connect := sync.OnceValues(func() (*live.Client, error) { return live.New(cluster.Config) })
 	return func(subject *attach.Subject) (map[source.Ref]source.Source, source.Key, error) {
 		namespace := subject.Workload.Namespace
-		client, err := live.New(cluster.Config)
+		client, err := connect()
 		if err == nil && surveys[namespace] == nil {
 			surveys[namespace], err = survey.Take(ctx, client, namespace, subject.Settings)
 		}

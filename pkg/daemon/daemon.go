@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/go-logr/zapr"
@@ -37,6 +39,17 @@ type Env struct {
 	Events   record.EventRecorder
 	Metrics  *prometheus.Registry
 	Settings *Settings
+}
+
+// Run is a server's main function: it serves until a signal, and exits with 1 on an error.
+func Run(serve func(ctx context.Context, args []string) error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := serve(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 }
 
 // Start connects as $KUBECONFIG says, or else as the Pod's ServiceAccount, and returns once the

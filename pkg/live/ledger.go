@@ -77,19 +77,23 @@ func (l *Ledger) Refresh(ctx context.Context) error {
 // Update stores what change makes of the ledger, or nothing if that is nil. It calls change again
 // whenever the ledger turns out to have moved on.
 func (l *Ledger) Update(ctx context.Context, change func(record.Ledger) *record.Ledger) error {
-	if change(l.Get()) == nil {
+	basis := l.known.Load()
+	next := change(l.Get())
+	if next == nil {
 		return nil
 	}
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	for stale := l.known.Load() == nil; ; stale = true {
+	for stale := basis == nil; ; stale = true {
 		if stale {
 			if err := l.Refresh(ctx); err != nil {
 				return err
 			}
 		}
 		known := l.known.Load()
-		next := change(known.value)
+		if known != basis {
+			next = change(known.value)
+		}
 		if next == nil || known.err != nil {
 			return known.err
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,7 +117,7 @@ func paged(lw *cache.ListWatch) *cache.ListWatch {
 			}
 			return list, meta.EachListItem(list, func(item runtime.Object) error {
 				if p, ok := item.(*metav1.PartialObjectMetadata); ok {
-					delete(p.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
+					delete(p.Annotations, corev1.LastAppliedConfigAnnotation)
 					p.ManagedFields = nil
 				}
 				return nil

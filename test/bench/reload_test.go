@@ -2,8 +2,6 @@ package bench
 
 import (
 	"fmt"
-	"net/http"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/podrig/podrig/pkg/apis/names"
 	"github.com/podrig/podrig/pkg/sandbox"
 	"github.com/podrig/podrig/test/cluster"
+	"github.com/podrig/podrig/test/scene"
 )
 
 // contest is podrig, the direct writes and, if given, Reloader, each with a fleet in one cluster.
@@ -103,19 +102,8 @@ func sendOneAtATime(b *testing.B, c *cluster.Cluster) {
 				continue
 			}
 			source := change.Object.(*corev1.ConfigMap)
-			request, _ := http.NewRequestWithContext(b.Context(), http.MethodPost, c.Consumers()[0].Address.URL(), strings.NewReader(
-				fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","namespace":%q,"name":%q}`, source.Namespace, source.Name)))
-			request.Header.Set("Content-Type", "application/json")
-			for name, value := range map[string]string{
-				"specversion": "1.0", "id": source.ResourceVersion, "source": "bench", "type": "dev.knative.apiserver.ref.update",
-				"apiversion": "v1", "kind": "ConfigMap", "namespace": source.Namespace, "name": source.Name,
-			} {
-				request.Header.Set("Ce-"+name, value)
-			}
 			// An event that is lost here shows as a Deployment that never rolls.
-			if response, err := http.DefaultClient.Do(request); err == nil {
-				_ = response.Body.Close()
-			}
+			_, _, _ = scene.Notify(b.Context(), c.Consumers()[0].Address.URL(), "update", "v1", "ConfigMap", source.Namespace, source.Name)
 		}
 	}()
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/podrig/podrig/pkg/apis/names"
 	"github.com/podrig/podrig/test/cluster"
+	"github.com/podrig/podrig/test/scene"
 )
 
 var quick = flag.Bool("quick", false, "tiny sizes for the benchmark")
@@ -70,15 +71,9 @@ func BenchmarkWake(b *testing.B) {
 
 // wake sends a Service an event about a ConfigMap, and returns the seconds until its answer.
 func wake(b *testing.B, service, method, namespace string) float64 {
-	request, err := http.NewRequest(method, ingress, http.NoBody)
+	request, err := scene.Notification(b.Context(), ingress, "update", "v1", "ConfigMap", namespace, "app-0")
 	cluster.Must(b, err)
-	request.Host = service + "." + names.Namespace + ".svc.cluster.local"
-	for name, value := range map[string]string{
-		"specversion": "1.0", "id": "1", "source": "bench", "type": "dev.knative.apiserver.ref.update",
-		"apiversion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": "app-0",
-	} {
-		request.Header.Set("Ce-"+name, value)
-	}
+	request.Method, request.Host = method, service+"."+names.Namespace+".svc.cluster.local"
 	start := time.Now()
 	response, err := new(http.Transport).RoundTrip(request)
 	cluster.Must(b, err)

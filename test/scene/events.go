@@ -27,10 +27,19 @@ func Do(request *http.Request) (code int, body string, err error) {
 
 // Notify posts what an ApiServerSource in Reference mode does.
 func Notify(ctx context.Context, url, verb, apiVersion, kind, namespace, name string) (code int, body string, err error) {
+	request, err := Notification(ctx, url, verb, apiVersion, kind, namespace, name)
+	if err != nil {
+		return 0, "", err
+	}
+	return Do(request)
+}
+
+// Notification is the request that Notify sends.
+func Notification(ctx context.Context, url, verb, apiVersion, kind, namespace, name string) (*http.Request, error) {
 	data := fmt.Sprintf(`{"kind":%q,"namespace":%q,"name":%q,"apiVersion":%q}`, kind, namespace, name, apiVersion)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(data))
 	if err != nil {
-		return 0, "", err
+		return nil, err
 	}
 	for header, value := range map[string]string{
 		"Content-Type": "application/json", "Ce-Specversion": "1.0", "Ce-Id": "1", "Ce-Source": "https://kubernetes.default",
@@ -38,7 +47,7 @@ func Notify(ctx context.Context, url, verb, apiVersion, kind, namespace, name st
 	} {
 		request.Header.Set(header, value)
 	}
-	return Do(request)
+	return request, nil
 }
 
 // Event waits for an Event on the named object whose message has all the words.

@@ -43,7 +43,7 @@ func TestARolloutKeepsItsSlotThroughARefusedPatchUntilItEnds(t *testing.T) {
 func TestARefusedRolloutThatGetsStuckGivesUpItsSlot(t *testing.T) {
 	for name, refuses := range refusals {
 		s, first, second := midRollout(refuses)
-		first.Status.UpdatedReplicas, first.Status.AvailableReplicas = 2, 2 // progress that can't be recorded
+		first.Status.AvailableReplicas++ // progress that can't be recorded
 		if s.run(2 * s.settings.StallAfter); second.runs != "third" {
 			t.Errorf("%s refused: the other still waits: %s", name, s.ledger)
 		}

@@ -2,7 +2,9 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"testing"
@@ -13,7 +15,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podrig/podrig/pkg/apis/names"
+	"github.com/podrig/podrig/pkg/live"
 	"github.com/podrig/podrig/pkg/record"
+	"github.com/podrig/podrig/pkg/rollout"
 	"github.com/podrig/podrig/test/cluster"
 	"github.com/podrig/podrig/test/scene"
 )
@@ -230,4 +234,37 @@ spec: {policyName: %[1]s, validationActions: [Deny]}
 	inForce(false)
 	s.CLI("roll", "deployment/shop").OK(t)
 	s.Expect(app, 1, "main:/run/config=car")
+}
+
+func TestABackOffEndsByItself(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, c)
+	app := scene.App("shop")
+	s.Put(app)
+	stop := revertForever(s, app, true)
+	s.Put(scene.ConfigMap("car").To("shop"))
+	s.Event("shop", "RolloutReverted")
+	ledger := &live.Ledger{Client: s.Live}
+	cluster.Eventually(t, func() error {
+		if err := ledger.Refresh(t.Context()); err != nil || ledger.Get().Reverts[s.Ref(app)].Count < 4 || s.State(app).Pending != nil {
+			return errors.Join(err, errors.New("the State that holds the due time isn't wiped yet"))
+		}
+		return nil
+	})
+	stop()
+
+	// Nobody waits 20 minutes, so the last revert is made to look that old.
+	cluster.Must(t, ledger.Update(t.Context(), func(l record.Ledger) *record.Ledger {
+		r := l.Reverts[s.Ref(app)]
+		r.Last = r.Last.Add(5*time.Second - time.Until(rollout.BackOffEnd(r)))
+		l.Reverts = maps.Clone(l.Reverts)
+		l.Reverts[s.Ref(app)] = r
+		return &l
+	}))
+	cluster.Eventually(t, func() error {
+		if len(scene.Mounts(&s.Get(app).Template)) == 0 {
+			return errors.New("podrig hasn't come back")
+		}
+		return nil
+	})
 }

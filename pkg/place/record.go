@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podrig/podrig/pkg/apis/names"
 	"github.com/podrig/podrig/pkg/apis/v1alpha1"
@@ -27,7 +29,19 @@ type labelRecord struct {
 // annotation, and Pods get copied, so Plan believes only what it can confirm.
 func (p *Pod) Claims() []string { return p.claims() }
 
-func (f fields) claims() []string { return settings.List(f.annotations[names.PlacedBy]) }
+func (f fields) claims() []string { return settings.List(f.recorded(names.PlacedBy, maxPlacedBy)) }
+
+// maxPlacedBy has room for the name of every Placement.
+const maxPlacedBy = MaxPlacements * (validation.DNS1123LabelMaxLength + 1)
+
+// recorded ignores an annotation that is too long to be podrig's. The API server limits the size
+// of annotations only after admission.
+func (f fields) recorded(key string, limit int) string {
+	if text := f.annotations[key]; len(text) <= limit {
+		return text
+	}
+	return ""
+}
 
 // confirm returns those of the rules that f claims, that select it and that it has in full, and the
 // labels that it had before them. A forged claim that passes describes a Pod that could have been
@@ -44,7 +58,7 @@ func (f fields) confirm(rules []*Rule, namespace labels.Set) (confirmed []*Rule,
 		}
 	}
 	var record labelRecord
-	if json.Unmarshal([]byte(f.annotations[PlacedLabels]), &record) != nil {
+	if json.Unmarshal([]byte(f.recorded(PlacedLabels, apivalidation.TotalAnnotationSizeLimitB)), &record) != nil {
 		record.Was = nil
 	}
 	// Dropping a claim gives its labels back to the Pod, which can change what selects it.

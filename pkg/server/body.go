@@ -19,6 +19,8 @@ const (
 	maxDepth = 10_000
 	// Three bytes of a list can decode into a Container of 400, so size alone doesn't bound memory.
 	maxItems, maxFields = 100_000, 500_000
+	// maxKeys bounds any one map, since planning copies a Pod's labels and selector many times.
+	maxKeys = 50_000
 	// trustedLength is the most that is set aside on the word of a Content-Length header.
 	trustedLength = 256 << 10
 )
@@ -51,10 +53,14 @@ func lighten(w http.ResponseWriter, r *http.Request) (*http.Request, error) {
 func checkShape(document []byte) error {
 	// Counting what is inside strings too is much faster, and clears nearly every review.
 	lists, commas := bytes.Count(document, []byte("[")), bytes.Count(document, []byte(","))
-	if lists+bytes.Count(document, []byte("{")) <= maxDepth && lists+commas <= maxItems {
+	if lists+bytes.Count(document, []byte("{")) <= maxDepth && lists+commas < min(maxItems, maxKeys) {
 		return nil
 	}
-	var open []byte
+	type level struct {
+		list bool
+		keys int
+	}
+	open := []level{{}}
 	var items, fields int
 	for i := 0; i < len(document); i++ {
 		switch c := document[i]; c {
@@ -64,25 +70,29 @@ func checkShape(document []byte) error {
 					i++
 				}
 			}
-		case '[', '{', ',':
-			if c != ',' {
-				open = append(open, c)
-			}
-			if bytes.HasSuffix(open, []byte("[")) {
+		case ']', '}':
+			open = open[:max(len(open)-1, 1)]
+		case '[', '{':
+			open = append(open, level{list: c == '['})
+			fallthrough
+		case ',':
+			in := &open[len(open)-1]
+			if in.list {
 				items++
 			} else {
 				fields++
+				in.keys++
 			}
-		case ']', '}':
-			open = open[:max(len(open)-1, 0)]
-		}
-		switch {
-		case len(open) > maxDepth:
-			return fmt.Errorf("it is over %d levels deep", maxDepth)
-		case items > maxItems:
-			return fmt.Errorf("it has over %d list items", maxItems)
-		case fields > maxFields:
-			return fmt.Errorf("it has over %d fields", maxFields)
+			switch {
+			case len(open)-1 > maxDepth:
+				return fmt.Errorf("it is over %d levels deep", maxDepth)
+			case items > maxItems:
+				return fmt.Errorf("it has over %d list items", maxItems)
+			case fields > maxFields:
+				return fmt.Errorf("it has over %d fields", maxFields)
+			case in.keys > maxKeys:
+				return fmt.Errorf("it has a map of over %d keys", maxKeys)
+			}
 		}
 	}
 	return nil

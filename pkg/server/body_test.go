@@ -100,6 +100,7 @@ func TestHugeAndDeepBodiesCostLittleMemory(t *testing.T) {
 		}
 		return text.String()
 	}
+	texts := func(n int) string { return strings.ReplaceAll(fields(n), ":1", `:""`) }
 	for name, row := range map[string]struct {
 		// text goes in after the first mark.
 		mark, text, refusal string
@@ -109,11 +110,14 @@ func TestHugeAndDeepBodiesCostLittleMemory(t *testing.T) {
 		"too deep":            {`"spec":{`, nested(1 << 20), "levels deep", 32},
 		"too many containers": {`"containers":[`, items(1 << 20), "list items", 32},
 		"too many groups":     {`"userInfo":{`, `"groups":[` + strings.Repeat(`"",`, 900_000) + `""],`, "list items", 32},
-		"too many limits":     {`"limits":{`, fields(600_000), "fields", 64},
+		"too many labels":     {`"labels":{`, texts(499_000), "keys", 64},
+		"too many limits":     {`"containers":[`, strings.Repeat(`{"resources":{"limits":{`+fields(40_000)+`"a":1}}},`, 15), "fields", 64},
 		"deep":                {`"spec":{`, nested(9000), "", 32},
 		"big":                 {`"spec":{`, `"x":"` + strings.Repeat(`\"[{,`, 200_000) + `",`, "", 64},
 		"many containers":     {`"containers":[`, items(99_000), "", 384},
-		"many limits":         {`"limits":{`, fields(499_000), "", 384},
+		"many claims":         {`"podrig.dev/placed-by":"`, strings.Repeat("all,", 750_000), "", 64},
+		"a long record":       {`"podrig.dev/placed-by":"b`, `","podrig.dev/placed-labels":"{\"was\":{` + strings.ReplaceAll(texts(250_000), `"`, `\"`) + `\"a\":null}}`, "", 64},
+		"many labels":         {`"labels":{`, texts(49_000), "", 192},
 	} {
 		for i, path := range paths {
 			if !strings.Contains(reviews[i], row.mark) {

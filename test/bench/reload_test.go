@@ -131,6 +131,13 @@ func BenchmarkWorkloads(b *testing.B) {
 	}
 	none := arm("no webhook", byHand, 0)
 	arms := []*series{arm("nothing to attach", byPodrig, 0), arm("1 ConfigMap to attach", byPodrig, 1), arm("10 ConfigMaps to attach", byPodrig, 10)}
+	for _, n := range size([]int{200, 2000}, []int{3}) {
+		namespace := c.Namespace(b)
+		each(b, n, 8, func(i int) error {
+			return c.Client.Apply(b.Context(), namespace, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {VALUE: x}}", member(i)))
+		})
+		arms = append(arms, arm(fmt.Sprintf("1 to attach, among %d", n), namespace, 1))
+	}
 	quiesce(b, c)
 	interleave(size(500, 3), turns...)
 

@@ -120,10 +120,10 @@ func (k *Keeper) Lead(ctx context.Context) {
 	}
 }
 
-// publication is a bundle, and since when every configuration has had it.
+// publication is a bundle and the CA in use, and since when both have been in place everywhere.
 type publication struct {
-	bundle string
-	since  time.Time
+	bundle, serving string
+	since           time.Time
 }
 
 // tend takes the step that is due, and says when to look again.
@@ -144,8 +144,8 @@ func (k *Keeper) tend(ctx context.Context, published *publication) (time.Duratio
 		return idle, err
 	}
 
-	if bundle := m.bundle(); published.bundle != string(bundle) || !k.publisher.Published(bundle) {
-		*published = publication{string(bundle), now}
+	if bundle := m.bundle(); published.bundle != string(bundle) || published.serving != string(m.serving.ca) || !k.publisher.Published(bundle) {
+		*published = publication{string(bundle), string(m.serving.ca), now}
 	}
 	s := m.due(now, now.Sub(published.since))
 	switch {

@@ -36,7 +36,8 @@ func (m material) due(now time.Time, published time.Duration) step {
 	// Rotating this early lets podrig be down for months and come back with a valid certificate.
 	case m.urgent || age > leaf.NotAfter.Sub(leaf.NotBefore)/12:
 		return prepare
-	case len(m.retired) > 0 && age > backdate+overlap:
+	// The switch may have come long after the issue, and every replica must have followed it.
+	case len(m.retired) > 0 && age > backdate+overlap && published >= lead:
 		return prune
 	}
 	return none

@@ -50,6 +50,7 @@ func TestWhatIsDue(t *testing.T) {
 		"next published briefly too": {material{serving: serving, next: next, urgent: true}, 0, urgentLead, promote},
 		"next published":             {material{serving: serving, next: next}, 31 * day, lead, promote},
 		"in the overlap":             {material{serving: serving, retired: retired}, overlap - time.Minute, day, none},
+		"switched late, just now":    {material{serving: serving, retired: retired}, day, time.Second, none},
 		"after the overlap":          {material{serving: serving, retired: retired}, overlap + time.Minute, day, prune},
 	} {
 		if got := row.m.due(epoch.Add(row.age), row.published); got != row.want {

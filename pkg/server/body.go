@@ -18,7 +18,7 @@ const (
 	// maxDepth is the API server's own limit.
 	maxDepth = 10_000
 	// Three bytes of a list can decode into a Container of 400, so size alone doesn't bound memory.
-	maxItems, maxFields = 100_000, 500_000
+	maxItems, maxFields = 30_000, 500_000
 	// maxKeys bounds any one map, since planning copies a Pod's labels and selector many times.
 	maxKeys = 50_000
 	// trustedLength is the most that is set aside on the word of a Content-Length header.

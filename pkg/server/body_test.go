@@ -114,7 +114,7 @@ func TestHugeAndDeepBodiesCostLittleMemory(t *testing.T) {
 		"too many limits":     {`"containers":[`, strings.Repeat(`{"resources":{"limits":{`+fields(40_000)+`"a":1}}},`, 15), "fields", 64},
 		"deep":                {`"spec":{`, nested(9000), "", 32},
 		"big":                 {`"spec":{`, `"x":"` + strings.Repeat(`\"[{,`, 200_000) + `",`, "", 64},
-		"many containers":     {`"containers":[`, items(99_000), "", 384},
+		"many containers":     {`"containers":[`, items(29_000), "", 128},
 		"many claims":         {`"podrig.dev/placed-by":"`, strings.Repeat("all,", 750_000), "", 64},
 		"a long record":       {`"podrig.dev/placed-by":"b`, `","podrig.dev/placed-labels":"{\"was\":{` + strings.ReplaceAll(texts(250_000), `"`, `\"`) + `\"a\":null}}`, "", 64},
 		"many labels":         {`"labels":{`, texts(49_000), "", 192},

@@ -99,6 +99,11 @@ func TestExplainOffline(t *testing.T) {
 			name: "the settings", want: []string{"unchanged", "podrig never touches its namespace"},
 			stdin: "{apiVersion: v1, kind: ConfigMap, metadata: {name: config-podrig}, data: {exclude-namespaces: default}}\n---\n" + explainPod,
 		},
+		{
+			name: "a source in another namespace", want: []string{"unchanged", "configmap/car is not attached: it is in namespace shop, and the workload is in default"},
+			stdin: "{apiVersion: v1, kind: ConfigMap, metadata: {name: car, namespace: shop, annotations: {podrig.dev/attach-to: '!app'}}}\n---\n" +
+				object("Deployment", "spec: {template: {spec: {containers: [{name: main}]}}}"),
+		},
 		{name: "a refusal", stdin: explainDeny + strings.Replace(explainPod, "future", "schedulerName: b, f", 1), want: []string{": refused", "strict refuses"}, never: "sets"},
 		{name: "a refusal has no object", stdin: explainDeny + strings.Replace(explainPod, "future", "schedulerName: b, f", 1), args: "-o yaml", never: "kind", fails: "strict refuses"},
 		{name: "a mistyped field", stdin: placement("podSelector: {}, nodeSelecter: {a: b}") + explainPod, want: []string{"changed"}, fails: `stdin, document 1: Placement a: unknown field "spec.nodeSelecter"`},

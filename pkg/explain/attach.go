@@ -170,6 +170,17 @@ func (a *attaching) reasons(plan *attach.Plan) (reasons []string) {
 			}
 		}
 	}
+	// A source that names a namespace often meets a rendered chart that names none.
+	for _, namespace := range slices.Sorted(maps.Keys(a.annotated)) {
+		for _, ref := range a.annotated[namespace] {
+			if namespace == w.Namespace || slices.Contains(plan.Mounts.Order, ref) || !a.sources[namespace][ref].Rules.Matches(w.Labels) {
+				continue
+			}
+			if others++; others <= 5 {
+				say("%s is not attached: it is in namespace %s, and the workload is in %s", ref, namespace, w.Namespace)
+			}
+		}
+	}
 	for _, foreign := range plan.Policy().Foreign {
 		say("it %s", foreign)
 	}

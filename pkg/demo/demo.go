@@ -61,7 +61,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	fmt.Fprintln(o.Out, "podrig is installed from config/core and config/plain, and each program runs under its own ServiceAccount.")
 	if o.Keep {
-		return keep(ctx, s, o)
+		return keep(ctx, s, o, self)
 	}
 
 	err = play(ctx, o.Scenarios, NewStage(s, Image, o.CLI, o.Out))

@@ -15,7 +15,7 @@ import (
 	"github.com/podrig/podrig/pkg/term"
 )
 
-func keep(ctx context.Context, s *sandbox.Sandbox, o Options) error {
+func keep(ctx context.Context, s *sandbox.Sandbox, o Options, self string) error {
 	path := s.Kubeconfig
 	if o.Kubeconfig != "" {
 		content, err := os.ReadFile(s.Kubeconfig)
@@ -26,7 +26,7 @@ func keep(ctx context.Context, s *sandbox.Sandbox, o Options) error {
 			return err
 		}
 		// Whoever waits for the file finds all of this printed by then.
-		announce(s, o, path)
+		announce(s, o, self, path)
 		if err := publishKubeconfig(path, content); err != nil {
 			return fmt.Errorf("can't write the kubeconfig %s: %w", path, err)
 		}
@@ -37,22 +37,23 @@ func keep(ctx context.Context, s *sandbox.Sandbox, o Options) error {
 			}
 		}()
 	} else {
-		announce(s, o, path)
+		announce(s, o, self, path)
 	}
 	<-ctx.Done()
 	fmt.Fprintln(o.Out, "\nStopping the cluster.")
 	return nil
 }
 
-func announce(s *sandbox.Sandbox, o Options, kubeconfig string) {
+func announce(s *sandbox.Sandbox, o Options, self, kubeconfig string) {
 	fmt.Fprintf(o.Out, `
 podrig is running, with no Placements. In another terminal:
 
   export KUBECONFIG=%s
   %s get nodes
+  %s status
 
 The logs are in %s. Ctrl-C stops the cluster and removes it.
-`, term.Quote(kubeconfig), term.Quote(s.KubectlPath), s.Dir)
+`, term.Quote(kubeconfig), term.Quote(s.KubectlPath), term.Quote(self), s.Dir)
 }
 
 // claimKubeconfig makes sure that path can be written and that nothing is there. It clears away an

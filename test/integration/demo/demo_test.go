@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/podrig/podrig/pkg/demo"
+	"github.com/podrig/podrig/pkg/term"
 	"github.com/podrig/podrig/test/cluster"
 )
 
@@ -167,6 +168,10 @@ func TestTwoKeptAtOnce(t *testing.T) {
 	a.kubectl(t, "wait", "placements", "--all", "--for=condition=Ready", "--timeout=2m").OK(t)
 	if pool := a.kubectl(t, "run", "step", "--image=app", "--labels=pipeline/runid=1", "-o=jsonpath={.spec.nodeSelector.pool}").OK(t); pool != "kubeflow" {
 		t.Errorf("the Pod got the pool %q", pool)
+	}
+	// After "go run" the user has no podrig on the PATH.
+	if !strings.Contains(a.output(), term.Quote(a.cmd.Path)+" status") {
+		t.Error("the demo didn't say where podrig is")
 	}
 	if info, err := os.Stat(a.kubeconfig); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the kubeconfig is not private: %v, %v", info, err)

@@ -31,7 +31,7 @@ func (s *session) detachCommand() *cobra.Command {
 		Long: `Remove podrig's mounts and annotations from every workload in the cluster. Those whose Pod template
 changes restart, max-rollouts at a time. It works whether or not podrig is still installed. If it is,
 this first sets detached: "true" in config-podrig, so that nothing is attached again.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !all || *s.flags.Namespace != "" {
 				return errors.New("detach clears the whole cluster: give --all and no -n, with --dry-run to look first; to detach one source, remove its annotation")

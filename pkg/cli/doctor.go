@@ -138,7 +138,7 @@ func (c *doctorCommand) connect(cmd *cobra.Command) (*doctor.Doctor, error) {
 	for _, group := range *c.flags.ImpersonateGroup {
 		c.options.Connection = append(c.options.Connection, "--as-group="+group)
 	}
-	config, err := c.flags.ToRESTConfig()
+	config, err := c.restConfig()
 	if err != nil {
 		return nil, err
 	}

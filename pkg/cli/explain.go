@@ -85,7 +85,7 @@ func (s *session) explain(ctx context.Context, o explainOptions, args []string) 
 		}
 	}
 	if len(subjects)+len(problems) == 0 {
-		fmt.Fprintf(s.ErrOut, "Found no fault in %d objects, and no Pod or workload among them. Add one with -f to see what it would get.\n", len(objects))
+		fmt.Fprintln(s.ErrOut, "Found no fault in the input, and no Pod or workload. Add one with -f, or as KIND/NAME, to see what it would get.")
 	}
 	return s.reportProblems(problems)
 }

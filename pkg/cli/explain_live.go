@@ -19,7 +19,6 @@ import (
 	"github.com/podrig/podrig/pkg/explain"
 	"github.com/podrig/podrig/pkg/manifest"
 	"github.com/podrig/podrig/pkg/place"
-	"github.com/podrig/podrig/pkg/status"
 )
 
 // splitExplainArgs tells further files from objects, since a shell turns -f *.yaml into -f a.yaml b.yaml.
@@ -102,12 +101,4 @@ func fromCluster(objects []*unstructured.Unstructured) []manifest.Object {
 		sourced[i] = manifest.Object{Unstructured: o, Source: explain.FromCluster}
 	}
 	return sourced
-}
-
-func (s *session) statusCluster() (*status.Cluster, error) {
-	config, err := s.flags.ToRESTConfig()
-	if err != nil {
-		return nil, fmt.Errorf("no cluster to ask; check your kubeconfig: %w", err)
-	}
-	return status.Connect(config, s.ErrOut)
 }

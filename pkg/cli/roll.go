@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/podrig/podrig/pkg/record"
+	"github.com/podrig/podrig/pkg/status"
 	"github.com/podrig/podrig/pkg/survey"
 )
 
@@ -24,7 +25,7 @@ A source's workloads still go max-rollouts at a time, unless you add --ignore-bu
 It restarts nothing that is already current.`,
 		Example: `  podrig roll deployment/shop
   podrig roll secret/database && podrig wait secret/database`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: oneTarget,
 		RunE: func(cmd *cobra.Command, args []string) error { return s.roll(cmd.Context(), args, ignoreBudget) },
 	}
 	cmd.Flags().BoolVar(&ignoreBudget, "ignore-budget", false, "roll all of a source's workloads at once")
@@ -34,6 +35,9 @@ It restarts nothing that is already current.`,
 func (s *session) roll(ctx context.Context, args []string, ignoreBudget bool) error {
 	at, target, err := s.aim(ctx, args)
 	if err != nil {
+		return err
+	}
+	if err := status.CheckInstalled(ctx, at.client.Kube); err != nil {
 		return err
 	}
 	if at.settings.Detached {

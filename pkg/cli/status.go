@@ -30,7 +30,7 @@ func (s *session) statusCommand() *cobra.Command {
 		Short: "Show what podrig has done on the cluster, and what it has missed",
 		Long: `Show what podrig has done on the cluster, and what it has missed. It changes nothing.
 It covers every namespace unless -n names one.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.status(cmd.Context(), o) },
 	}
 	cmd.Flags().BoolVarP(&o.everywhere, "all-namespaces", "A", false, "cover every namespace, even with -n")
@@ -53,6 +53,11 @@ func (s *session) status(ctx context.Context, o statusOptions) error {
 	}
 	if query.InForce, err = cluster.Settings(ctx); err != nil {
 		return s.reportProblems([]error{err})
+	}
+	if query.Namespace != "" {
+		if err := cluster.CheckNamespace(ctx, query.Namespace); err != nil {
+			return err
+		}
 	}
 	reports := map[string]status.Report{}
 	var problems []error

@@ -10,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/podrig/podrig/pkg/apis/names"
+	"github.com/podrig/podrig/pkg/status"
 	"github.com/podrig/podrig/pkg/survey"
 	"github.com/podrig/podrig/pkg/term"
 )
@@ -23,7 +25,7 @@ func (s *session) waitCommand() *cobra.Command {
 until one workload runs that of all its sources. It exits 0 only then. It exits 1 at once if a
 rollout stalls, podrig backs off, or the source can't be attached.`,
 		Example: `  kubectl apply -f config.yaml && podrig wait configmap/shop-config --timeout 5m`,
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    oneTarget,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if timeout < 0 {
 				return errors.New("--timeout is negative; give 0 to check once")
@@ -61,11 +63,17 @@ func (s *session) wait(ctx context.Context, args []string, deadline time.Time) e
 		}
 		if len(waiting) == 0 && (err == nil || errors.Is(err, survey.ErrGone)) {
 			if len(rows) == 0 && first {
-				fmt.Fprintf(s.Out, "podrig rolls no workload for %s.\n", target)
+				fmt.Fprintf(s.Out, "podrig rolls no workload for %s. If it should, check the annotations %s on the source and %s on the workload.\n",
+					target, names.AttachTo, names.Reload)
 			} else {
 				fmt.Fprintf(s.Out, "%s: all workloads are current.\n", target)
 			}
 			return nil
+		}
+		if first {
+			if err := status.CheckInstalled(ctx, at.client.Kube); err != nil {
+				return err
+			}
 		}
 		if err == nil {
 			line := fmt.Sprintf("%d of %d workloads are current; %s is %s", len(rows)-len(waiting), len(rows), waiting[0].Ref(), waiting[0].Describe())

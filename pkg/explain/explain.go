@@ -72,6 +72,9 @@ func Run(in *Input, jobs ...Job) (subjects []*Subject, problems []error) {
 			}
 			var bad []error
 			in.Settings, bad = settings.Parse(&cm, in.Settings.Good)
+			if o.Source == FromCluster {
+				continue // podrig runs on there, with the last good values
+			}
 			for _, err := range bad {
 				problems = append(problems, fmt.Errorf("%s: %w", o.Source, err))
 			}

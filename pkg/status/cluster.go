@@ -22,14 +22,17 @@ import (
 	"github.com/podrig/podrig/pkg/apis/v1alpha1"
 	"github.com/podrig/podrig/pkg/place"
 	"github.com/podrig/podrig/pkg/settings"
+	"github.com/podrig/podrig/pkg/term"
 )
+
+var errNotInstalled = fmt.Errorf("podrig is not installed on this cluster: it has no CRD %s; check the context", names.PlacementCRD)
 
 // Cluster is a user's connection. Nothing here writes.
 type Cluster struct {
 	Config  *rest.Config
 	Kube    kubernetes.Interface
 	Dynamic dynamic.Interface
-	// Notes takes remarks on what the user may not read.
+	// Notes takes remarks on bad settings, and on what the user may not read.
 	Notes io.Writer
 }
 
@@ -48,9 +51,25 @@ func Connect(config *rest.Config, notes io.Writer) (*Cluster, error) {
 func (c *Cluster) Placements(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	placements, err := c.list(ctx, v1alpha1.PlacementResource)
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("podrig is not installed on this cluster: it has no CRD %s", names.PlacementCRD)
+		return nil, errNotInstalled
 	}
 	return placements, err
+}
+
+// CheckInstalled fails only if the cluster surely has no podrig. Any user may ask.
+func CheckInstalled(ctx context.Context, kube kubernetes.Interface) error {
+	if err := kube.Discovery().RESTClient().Get().AbsPath("apis", v1alpha1.GroupVersion.String()).Do(ctx).Error(); apierrors.IsNotFound(err) {
+		return errNotInstalled
+	}
+	return nil
+}
+
+// CheckNamespace fails only if the namespace surely doesn't exist. A list in it would just be empty.
+func (c *Cluster) CheckNamespace(ctx context.Context, name string) error {
+	if _, err := c.Kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return fmt.Errorf("there is no namespace %s; check -n and the context", name)
+	}
+	return nil
 }
 
 // PriorityClasses returns them all.
@@ -76,6 +95,11 @@ func (c *Cluster) SettingsObjects(ctx context.Context) ([]*unstructured.Unstruct
 		Get(ctx, names.Settings, metav1.GetOptions{})
 	switch {
 	case err == nil:
+		data, _, _ := unstructured.NestedStringMap(cm.Object, "data")
+		_, problems := settings.Parse(&corev1.ConfigMap{Data: data}, nil)
+		for _, problem := range problems {
+			fmt.Fprintln(c.Notes, "Warning:", term.Escape(problem.Error()))
+		}
 		return []*unstructured.Unstructured{cm}, nil
 	case apierrors.IsForbidden(err):
 		fmt.Fprintf(c.Notes, "You may not read ConfigMap %s/%s, so the default settings are assumed.\n", names.Namespace, names.Settings)
@@ -92,7 +116,7 @@ func (c *Cluster) Settings(ctx context.Context) (settings.Settings, error) {
 	if len(objects) > 0 {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, &cm)
 	}
-	values, _ := settings.Parse(&cm, nil) // the webhook reports bad values
+	values, _ := settings.Parse(&cm, nil) // SettingsObjects has reported bad values
 	values.Assumed = len(objects) == 0
 	return values, err
 }

@@ -31,6 +31,8 @@ const (
 	Unmanaged Status = "unmanaged"
 )
 
+const detached = "detached is true in config-podrig"
+
 // Row is one workload as the user sees it.
 type Row struct {
 	Namespace string        `json:"namespace"`
@@ -133,6 +135,8 @@ func (s *Survey) doubt(plan *attach.Plan, links []Link) string {
 		seen, recorded := plan.State.Seen[link.Source]
 		switch now := plan.Sources[link.Source]; {
 		case !link.Rolls:
+		case !recorded && s.settings.Detached:
+			return detached
 		case !recorded:
 			return fmt.Sprintf("podrig hasn't recorded %s yet", link.Source)
 		case now.Presence == source.Unreadable:
@@ -154,7 +158,7 @@ func (s *Survey) explainWait(row *Row, plan *attach.Plan, now time.Time) {
 	}
 	switch {
 	case s.settings.Detached:
-		row.Detail = "detached is true in config-podrig"
+		row.Detail = detached
 	case pending == nil, pending.Hold == record.Refused && pending.Want != plan.Want():
 		row.Detail = "podrig hasn't acted on it yet"
 	default:

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -104,10 +103,7 @@ func (c *doctorCommand) run(cmd *cobra.Command) error {
 // finish prints the JSON, if it was asked for, and exits with the findings' code or else fallback.
 func (c *doctorCommand) finish(found *doctor.Examination, fallback int) error {
 	if c.output == "json" {
-		encoder := json.NewEncoder(c.Out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(found.Report); err != nil {
+		if err := term.WriteJSON(c.Out, found.Report); err != nil {
 			return err
 		}
 	}

@@ -27,6 +27,9 @@ func TestExplainOffline(t *testing.T) {
 		apiVersion := map[string]string{"Pod": "v1", "PodTemplate": "v1", "ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1", "RayCluster": "ray.io/v1"}[kind]
 		return "{apiVersion: " + cmp.Or(apiVersion, "apps/v1") + ", kind: " + kind + ", metadata: {name: w}, " + rest + "}\n---\n"
 	}
+	attached := func(meta string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {" + meta + ", annotations: {podrig.dev/attach-to: '!other'}}}\n---\n" + object("Deployment", "spec: {template: "+template+"}")
+	}
 	placement := func(spec string) string {
 		return "{apiVersion: podrig.dev/v1alpha1, kind: Placement, metadata: {name: a}, spec: {" + spec + "}}\n---\n"
 	}
@@ -41,6 +44,9 @@ func TestExplainOffline(t *testing.T) {
 			"kubeflow-pipelines-v1 doesn't select the Pod", "\n+    pool: kubeflow\n",
 		}},
 		{name: "YAML keeps unknown fields", stdin: explainPod + explainPod, args: "-o yaml", want: []string{"future: 9007199254740993", "\n---\n", "pool: kubeflow"}, never: "kind: Placement"},
+		{name: "a source with a bad name", stdin: attached("name: My Car"), fails: "metadata.name", never: "is mounted"},
+		{name: "a source with no name", stdin: attached("namespace: default"), fails: "metadata.name", never: "is mounted"},
+		{name: "a source with a generated name", stdin: attached("generateName: car-"), want: []string{"configmap/car-xxxxx is mounted"}},
 		{name: "JSON of one", stdin: explainPod, args: "-o json", want: []string{`"pool": "kubeflow"`}, never: "List"},
 		{name: "JSON of two", stdin: explainPod + explainPod, args: "-o json", want: []string{`"kind": "List"`}},
 		{name: "a CronJob", stdin: object("CronJob", "spec: {jobTemplate: {spec: {template: "+template+"}}}"), args: "-o yaml", want: []string{"\n            pool: kubeflow"}, never: "job-name"},

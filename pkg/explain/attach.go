@@ -1,13 +1,16 @@
 package explain
 
 import (
+	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/podrig/podrig/pkg/attach"
 	"github.com/podrig/podrig/pkg/source"
@@ -51,7 +54,10 @@ func Attach(in *Input) (Step, []error) {
 		default:
 			continue
 		}
-		if bad := s.Rules.Check(in.Settings.MountRoots); err == nil && bad != nil {
+		if prefix := o.GetGenerateName(); s.Name == "" && prefix != "" {
+			s.Name = prefix + "xxxxx"
+		}
+		if bad := cmp.Or(checkName(s), s.Rules.Check(in.Settings.MountRoots)); err == nil && bad != nil {
 			err = o.Wrap(bad)
 		}
 		if err != nil {
@@ -66,6 +72,14 @@ func Attach(in *Input) (Step, []error) {
 		}
 	}
 	return a.step, problems
+}
+
+// checkName keeps explain from mounting a source that the API server would refuse.
+func checkName(s source.Source) error {
+	if s.Rules.Annotated() && len(validation.IsDNS1123Subdomain(s.Name)) > 0 {
+		return errors.New(`metadata.name is missing or not valid; use lower-case letters, digits, "-" and "."`)
+	}
+	return nil
 }
 
 func (a *attaching) step(s *Subject) error {

@@ -79,6 +79,21 @@ func TestABrokenReloadAnnotationLosesNoChange(t *testing.T) {
 	s.Expect(shop, 1)
 }
 
+func TestAnOversizedAnnotationIsReportedAndLosesNoChange(t *testing.T) {
+	s := parallel(t)
+	w, other := shop.EnvFrom(db).Reload("auto"), scene.App("other").EnvFrom(db).Reload("auto")
+	s.Put(db, w, other)
+	warning := s.Kubectl(s.Text(w.Annotate(names.ReloadExclude, strings.Repeat("db,", 2000))), "apply", "--server-side", "--force-conflicts", "-f", "-").Stderr
+	scene.Contains(t, warning, names.ReloadExclude, "shorten it")
+	s.Event("shop", "BadAnnotation", "shorten it")
+	scene.Contains(t, s.CLI("status").OK(t), "deployment/shop", "shorten it")
+	s.Put(db.Value("2"))
+	s.Expect(other, 1)
+	s.Expect(shop, 0)
+	s.Kubectl("", "annotate", "deployment/shop", names.ReloadExclude+"-").OK(t)
+	s.Expect(shop, 1)
+}
+
 func TestAMistypedKeyOnAWorkloadGetsAWarning(t *testing.T) {
 	s := parallel(t)
 	scene.Contains(t, s.Kubectl(s.Text(shop.Annotate(names.Window+"s", never)), "apply", "-f", "-").Stderr, "podrig.dev/windows", "no such annotation")

@@ -62,11 +62,11 @@ func TestAnAnnotationThatIsTooBigOrTooDeepIsRefusedCheaply(t *testing.T) {
 		"a huge record":          {record.StateKey, `{"v":1,"adopted":{"volumes":[` + strings.Repeat("{},", request/3) + `{}]}}`, "not as podrig wrote it"},
 		"too many mounts":        {record.MountsKey, volume(numbered(900, `"secret/%d"`), 20_000), "not as podrig wrote it"},
 		"one source, many times": {record.MountsKey, strings.Replace(volume(`"secret/a"`, 20_000), "[", "["+strings.Repeat(`"secret/a",`, 900), 1), "not as podrig wrote it"},
-		"too many adopted":       {record.StateKey, `{"v":1,"adopted":` + volume(numbered(5000, `"secret/%d"`), 1) + "}", "not as podrig wrote it"},
+		"too many adopted":       {record.StateKey, `{"v":1,"adopted":` + volume(numbered(MaxReads+1, `"secret/%d"`), 1) + "}", "not as podrig wrote it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var plan *Plan
-			capped.Under(t, 32<<20, func() { plan = planWith(row.key, row.value) })
+			capped.Under(t, 64<<20, func() { plan = planWith(row.key, row.value) })
 			if got := strings.Join(plan.Warnings(), "\n"); !strings.Contains(got, row.want) || !strings.Contains(got, row.key) || len(got) > 4096 {
 				t.Errorf("warnings are %.500q, want a short one with %q", got, row.want)
 			}

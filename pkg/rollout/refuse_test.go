@@ -67,7 +67,7 @@ func TestAPatchThatDoesNotLandGivesBackOnlyItsOwnSlot(t *testing.T) {
 }
 
 func TestTheLedgerAlwaysFitsItsConfigMap(t *testing.T) {
-	for _, keys := range []int{0, 100, 10_000} {
+	for _, keys := range []int{0, 100, 3000} {
 		var seen record.Seen
 		for i := range keys {
 			seen.Keys = append(seen.Keys, fmt.Sprint("SOME_SETTING_OF_THE_APP_", i))

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/podrig/podrig/pkg/apis/names"
 	"github.com/podrig/podrig/pkg/sandbox"
 	"github.com/podrig/podrig/test/cluster"
 	"github.com/podrig/podrig/test/scene"
@@ -106,45 +105,4 @@ func sendOneAtATime(b *testing.B, c *cluster.Cluster) {
 			_, _, _ = scene.Notify(b.Context(), c.Consumers()[0].Address.URL(), "update", "v1", "ConfigMap", source.Namespace, source.Name)
 		}
 	}()
-}
-
-func BenchmarkWorkloads(b *testing.B) {
-	c := reloading(b, sandbox.Replica{})
-	newFleet(b, c, byHand, 0)
-	newFleet(b, c, byPodrig, 0)
-	var turns []func()
-	arm := func(name, namespace string, sources int) *series {
-		s, d := newSeries(name, "ms"), deployment(fmt.Sprint("with-", sources), nil)
-		for i := range sources {
-			c.Apply(b, namespace, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: %s-%d, annotations: {%s: app=%[1]s}}, data: {file-%[2]d: x}}`, d.Name, i, names.AttachTo))
-		}
-		create := func() error {
-			got, err := c.Kube.AppsV1().Deployments(namespace).Create(b.Context(), d, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			if volumes := got.Spec.Template.Spec.Volumes; err == nil && (len(volumes) != min(sources, 1) || sources > 0 && len(volumes[0].Projected.Sources) != sources) {
-				err = fmt.Errorf("%s gave the volumes %v", name, volumes)
-			}
-			return err
-		}
-		cluster.Eventually(b, create)
-		turns = append(turns, timed(s, func() { cluster.Must(b, create()) }))
-		return s
-	}
-	none := arm("no webhook", byHand, 0)
-	arms := []*series{arm("nothing to attach", byPodrig, 0), arm("1 ConfigMap to attach", byPodrig, 1), arm("10 ConfigMaps to attach", byPodrig, 10)}
-	for _, n := range size([]int{200, 2000}, []int{3}) {
-		namespace := c.Namespace(b)
-		each(b, n, 8, func(i int) error {
-			return c.Client.Apply(b.Context(), namespace, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {VALUE: x}}", member(i)))
-		})
-		arms = append(arms, arm(fmt.Sprintf("1 to attach, among %d", n), namespace, 1))
-	}
-	quiesce(b, c)
-	interleave(size(500, 3), turns...)
-
-	heading("Latency of creating a Deployment, median")
-	show(none)
-	for _, s := range arms {
-		show(s)
-		compare(s, none, 0)
-	}
 }

@@ -1,4 +1,4 @@
-// Package soak creates Pods and changes config without pause while podrig and its cluster are made
+// Package soak creates Pods and changes config steadily while podrig and its cluster are made
 // to fail. With no flags it is a short seeded run; hack/soak.sh makes the full one.
 package soak
 

@@ -67,11 +67,15 @@ func (b *Balancer) forward(ctx context.Context, client net.Conn) {
 		if err != nil {
 			continue
 		}
-		go func() {
-			_, _ = io.Copy(server, client)
-			_ = server.Close()
-		}()
-		_, _ = io.Copy(client, server)
+		var replying sync.WaitGroup
+		replying.Go(func() {
+			_, _ = io.Copy(client, server)
+			// Closing both ways would reset a client that is still sending, and lose it an early answer.
+			_ = client.(*net.TCPConn).CloseWrite()
+		})
+		_, _ = io.Copy(server, client)
+		_ = server.Close()
+		replying.Wait()
 		return
 	}
 }

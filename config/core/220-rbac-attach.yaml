@@ -96,3 +96,26 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podrig-rollouts
 subjects:
   - {kind: ServiceAccount, name: podrig-webhook, namespace: podrig-system}
   - {kind: ServiceAccount, name: podrig-consumer, namespace: podrig-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podrig-marker
+  namespace: podrig-system
+  labels: {app.kubernetes.io/part-of: podrig}
+rules:
+  # Write to two empty objects, to learn that its watches have every earlier write.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    resourceNames: [podrig-marker]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podrig-marker
+  namespace: podrig-system
+  labels: {app.kubernetes.io/part-of: podrig}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podrig-marker}
+subjects:
+  - {kind: ServiceAccount, name: podrig-webhook, namespace: podrig-system}

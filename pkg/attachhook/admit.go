@@ -1,5 +1,5 @@
 // Package attachhook attaches at workload admission, so that a new workload has its mounts in its
-// first Pods, and an owner's apply never takes them away. It only reads, and it never denies.
+// first Pods, and an owner's apply never takes them away. It never denies.
 package attachhook
 
 import (
@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/podrig/podrig/pkg/attach"
 	"github.com/podrig/podrig/pkg/daemon"
@@ -33,6 +34,8 @@ type Admitter struct {
 	Env    *daemon.Env
 	Mirror *mirror.Mirror
 	Keys   *live.Keyring
+
+	lists lists
 }
 
 // Path is part of daemon.Admitter.
@@ -77,9 +80,10 @@ func (a *Admitter) admit(ctx context.Context, request *admissionv1.AdmissionRequ
 	if err != nil || subject.Workload.DeletionTimestamp != nil {
 		return nil, nil, err
 	}
+	dryRun := ptr.Deref(request.DryRun, false)
 	if request.Operation == admissionv1.Create {
 		subject.Begin()
-		return a.along(ctx, subject)
+		return a.along(ctx, subject, dryRun)
 	}
 
 	old, err := read(request.OldObject.Raw)
@@ -93,7 +97,7 @@ func (a *Admitter) admit(ctx context.Context, request *admissionv1.AdmissionRequ
 		return nil, nil, err
 	}
 	if !same {
-		return a.along(ctx, subject)
+		return a.along(ctx, subject, dryRun)
 	}
 
 	var warnings []string
@@ -112,15 +116,15 @@ func (a *Admitter) admit(ctx context.Context, request *admissionv1.AdmissionRequ
 		w.Template = old.Workload.Template
 		opted := attach.Read(&w, namespace, set)
 		opted.Succeed(old)
-		plan := a.plan(ctx, opted)
+		plan := a.plan(ctx, opted, dryRun)
 		plan.State.Seen = plan.Running
 		want[record.StateKey], warnings = plan.State.Text(plan.Mounted()), append(warnings, plan.Warnings()...)
 	}
 	return append(restore, attach.Annotate("", have, want)...), warnings, nil
 }
 
-func (a *Admitter) along(ctx context.Context, subject *attach.Subject) (attach.Patch, []string, error) {
-	plan := a.plan(ctx, subject)
+func (a *Admitter) along(ctx context.Context, subject *attach.Subject, dryRun bool) (attach.Patch, []string, error) {
+	plan := a.plan(ctx, subject, dryRun)
 	return plan.Along(), plan.Warnings(), nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,10 @@ import (
 	"github.com/podrig/podrig/pkg/live"
 	"github.com/podrig/podrig/pkg/source"
 )
+
+// cachePeriod is how often, at most, the API server checks that its cache is current. A list that
+// comes sooner after another waits for the next check.
+const cachePeriod = 100 * time.Millisecond
 
 func (a *Admitter) namespace(ctx context.Context, name string) map[string]string {
 	annotations, known := a.Mirror.Namespace(name)
@@ -25,38 +30,79 @@ func (a *Admitter) namespace(ctx context.Context, name string) map[string]string
 
 // plan plans with whatever can be read in time. An unread source stays as it is, and the consumer
 // does the rest.
-func (a *Admitter) plan(ctx context.Context, subject *attach.Subject) *attach.Plan {
-	w, client := subject.Workload, a.Keys.Client
-	wanted := a.Mirror.Wanted(w.Namespace, w.Labels, subject.Policy())
-	// The source may have been created a millisecond ago, by the same apply. So the API server is
-	// asked too, unless the namespace is so large that this would slow every apply in it.
-	var (
-		lists sync.WaitGroup
-		mu    sync.Mutex
-	)
-	for _, kind := range source.Kinds {
-		if a.Mirror.Count(w.Namespace, kind) >= live.Page {
-			continue
-		}
-		lists.Go(func() {
-			a.tolerate(client.EachSource(ctx, kind, w.Namespace, func(s source.Source) {
-				if subject.Wants(s) {
-					mu.Lock()
-					defer mu.Unlock()
-					wanted = append(wanted, s.Ref)
-				}
-			}))
-		})
+func (a *Admitter) plan(ctx context.Context, subject *attach.Subject, dryRun bool) *attach.Plan {
+	w := subject.Workload
+	var each sync.WaitGroup
+	found := make([][]source.Ref, len(source.Kinds))
+	for i, kind := range source.Kinds {
+		each.Go(func() { found[i] = a.newest(ctx, subject, kind, dryRun) })
 	}
-	lists.Wait()
+	each.Wait()
+	wanted := append(slices.Concat(found...), a.Mirror.Wanted(w.Namespace, w.Labels, subject.Policy())...)
+	slices.SortFunc(wanted, source.Compare)
 
-	sources, key, err := a.Keys.Gather(ctx, w.Namespace, subject.Needs(slices.Compact(slices.SortedFunc(slices.Values(wanted), source.Compare))))
+	sources, key, err := a.Keys.Gather(ctx, w.Namespace, subject.Needs(slices.Compact(wanted)))
 	a.tolerate(err)
 	return subject.Plan(sources, key)
+}
+
+// newest gives the wanted sources that the Mirror may lack: one may have been created a millisecond
+// ago, by the same apply. A list finds them without a write. Where that would be slow, the Mirror
+// catches up instead.
+func (a *Admitter) newest(ctx context.Context, subject *attach.Subject, kind source.Kind, dryRun bool) (wanted []source.Ref) {
+	namespace := subject.Workload.Namespace
+	if a.Mirror.Follows(kind) && (a.Mirror.Count(namespace, kind) >= live.Page || a.lists.recent(kind)) {
+		// A dry run may write nothing, and what it misses rolls nothing.
+		if dryRun || a.catchUp(ctx, kind) {
+			return nil
+		}
+	}
+	// Time must be left to read the sources.
+	ctx, cancel := context.WithTimeout(ctx, readTime/2)
+	defer cancel()
+	defer a.lists.note(kind)
+	a.tolerate(a.Keys.Client.EachSource(ctx, kind, namespace, func(s source.Source) {
+		if subject.Wants(s) {
+			wanted = append(wanted, s.Ref)
+		}
+	}))
+	return wanted
+}
+
+// catchUp gives up in time for a list.
+func (a *Admitter) catchUp(ctx context.Context, kind source.Kind) bool {
+	ctx, cancel := context.WithTimeout(ctx, readTime/4)
+	defer cancel()
+	err := a.Mirror.CatchUp(ctx, kind)
+	if err != nil {
+		a.Env.Log.Debug("listing sources instead of catching up", zap.Error(err))
+	}
+	return err == nil
 }
 
 func (a *Admitter) tolerate(err error) {
 	if err != nil && !apierrors.IsForbidden(err) {
 		a.Env.Log.Warn("admitting a workload with what could be read; the consumer does the rest", zap.Error(err))
 	}
+}
+
+// lists remembers when each kind was last listed.
+type lists struct {
+	mu   sync.Mutex
+	last map[source.Kind]time.Time
+}
+
+func (l *lists) note(kind source.Kind) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.last == nil {
+		l.last = map[source.Kind]time.Time{}
+	}
+	l.last[kind] = time.Now()
+}
+
+func (l *lists) recent(kind source.Kind) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.last[kind]) < cachePeriod
 }

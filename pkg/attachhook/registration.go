@@ -16,7 +16,7 @@ func Registration() registration.Configuration {
 	hook := admissionregistrationv1.MutatingWebhook{
 		Name:           "workloads." + names.Group,
 		FailurePolicy:  new(admissionregistrationv1.Ignore),
-		SideEffects:    new(admissionregistrationv1.SideEffectClassNone),
+		SideEffects:    new(admissionregistrationv1.SideEffectClassNoneOnDryRun),
 		TimeoutSeconds: new(int32(3)),
 		MatchConditions: []admissionregistrationv1.MatchCondition{{
 			Name: "not-the-consumer", Expression: "request.userInfo.username != " + strconv.Quote(names.ConsumerUser),

@@ -30,6 +30,8 @@ type feed[T any] struct {
 	drop func(types.NamespacedName)
 	// replace gets all that there is, at the start and after a gap in the watch.
 	replace func(map[types.NamespacedName]T)
+	// reach gets the resourceVersion up to which all has been fed.
+	reach func(string)
 }
 
 // trimmed carries a trimmed object through the reflector's own temporary store.
@@ -72,15 +74,18 @@ func (f *feed[T]) Delete(obj any) error {
 	return nil
 }
 
-func (f *feed[T]) Replace(list []any, _ string) error {
+func (f *feed[T]) Replace(list []any, version string) error {
 	all := make(map[types.NamespacedName]T, len(list))
 	for _, obj := range list {
 		t := f.reduce(obj)
 		all[t.name] = t.value
 	}
 	f.replace(all)
+	f.reach(version)
 	return nil
 }
+
+func (f *feed[T]) UpdateResourceVersion(version string) { f.reach(version) }
 
 // follow feeds store until ctx ends. It calls absent while the kind isn't served or may not be read.
 func (m *Mirror) follow(ctx context.Context, resource schema.GroupVersionResource, lw *cache.ListWatch, store cache.ReflectorStore, absent func(error)) {

@@ -36,6 +36,7 @@ type Mirror struct {
 	client   *live.Client
 	settings *daemon.Settings
 	log      *zap.Logger
+	progress map[source.Kind]*progress
 
 	mu       sync.Mutex
 	spaces   map[string]*space
@@ -66,6 +67,7 @@ func New(client *live.Client, env *daemon.Env) *Mirror {
 	return &Mirror{
 		client: client, settings: env.Settings, log: env.Log, spaces: map[string]*space{}, synced: make(chan struct{}),
 		pending: map[schema.GroupVersionResource]bool{}, denied: map[schema.GroupVersionResource]error{},
+		progress: map[source.Kind]*progress{source.ConfigMap: newProgress(), source.Secret: newProgress()},
 	}
 }
 

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -26,6 +27,8 @@ type table[T any] struct {
 	set func(s *space, name string, value T, present bool)
 	// names lists what is stored.
 	names func(s *space) []string
+	// progress is set for a kind that anyone waits for.
+	progress *progress
 }
 
 func start[T any](ctx context.Context, m *Mirror, resource schema.GroupVersionResource, lw *cache.ListWatch, t table[T]) {
@@ -79,15 +82,18 @@ func start[T any](ctx context.Context, m *Mirror, resource schema.GroupVersionRe
 		}
 	}
 	m.pending[resource] = true
+	watch := cmp.Or(t.progress, new(progress))
 	go m.follow(ctx, resource, lw, &feed[T]{
 		trim:    t.trim,
 		put:     func(n types.NamespacedName, value T) { locked(n, value, true) },
 		drop:    func(n types.NamespacedName) { locked(n, none, false) },
 		replace: func(all map[types.NamespacedName]T) { replace(all, nil) },
+		reach:   watch.reach,
 	}, func(err error) {
 		if !apierrors.IsForbidden(err) {
 			err = nil
 		}
+		watch.reach("")
 		replace(nil, err)
 	})
 }
@@ -125,6 +131,7 @@ func (m *Mirror) followNamespaces(ctx context.Context) {
 
 func (m *Mirror) followSources(ctx context.Context, kind source.Kind) {
 	start(ctx, m, kind.Resource(), m.metadata(kind.Resource()), table[*source.Source]{
+		progress: m.progress[kind],
 		trim: func(obj runtime.Object) *source.Source {
 			s := source.FromMeta(kind, &obj.(*metav1.PartialObjectMetadata).ObjectMeta)
 			if r := s.Rules; r.Annotated() || r.NoRoll || r.ReloaderMatch || r.ReloaderIgnore {

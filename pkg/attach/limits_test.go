@@ -26,7 +26,7 @@ func planWith(key, value string) *Plan {
 	} else {
 		w.ObjectMeta = meta
 	}
-	subject := Read(w, map[string]string{names.Compat: "reloader"}, settings.Default())
+	subject := Read(w, Namespace{Annotations: map[string]string{names.Compat: "reloader"}}, settings.Default())
 	sources := map[source.Ref]source.Source{}
 	for _, ref := range subject.Needs(nil) {
 		sources[ref] = source.Source{Ref: ref, Presence: source.Found}

@@ -17,14 +17,25 @@ import (
 
 // Annotations are the three places that say how a workload is to be treated.
 type Annotations struct {
-	Workload, Template, Namespace map[string]string
+	Workload, Template map[string]string
+	Namespace          Namespace
+	// Labels are the workload's own.
+	Labels map[string]string
 	// In is the name of the Namespace.
 	In string
 }
 
-// Concerns reports whether an annotation can bear on a Policy.
-func Concerns(key string) bool {
-	return strings.HasPrefix(key, names.Group+"/") || strings.Contains(key, reloader+"/") || strings.HasPrefix(key, wave+"/")
+// Concerning gives the annotations that can bear on a Policy, or nil.
+func Concerning(annotations map[string]string) (kept map[string]string) {
+	for key, value := range annotations {
+		if strings.HasPrefix(key, names.Group+"/") || strings.Contains(key, reloader+"/") || strings.HasPrefix(key, wave+"/") {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
 }
 
 // Policy is what a workload's annotations, and its Namespace's, ask for.
@@ -59,7 +70,7 @@ func ReadPolicy(a Annotations, compat settings.Compat) Policy {
 		p.Ignore = ignore || err != nil
 		p.problem(names.Ignore, err)
 	}
-	p.Window = cmp.Or(settings.Trim(a.Workload[names.Window]), settings.Trim(a.Namespace[names.Window]))
+	p.Window = cmp.Or(settings.Trim(a.Workload[names.Window]), settings.Trim(a.Namespace.Annotations[names.Window]))
 	if off := p.readReload(a.Workload[names.Reload], names.Reload); off {
 		p.declined = source.Kinds
 	}
@@ -72,7 +83,7 @@ func ReadPolicy(a Annotations, compat settings.Compat) Policy {
 		p.problem(names.ReloadExclude, err)
 		p.excluded = append(p.excluded, ref)
 	}
-	if v, ok := a.Namespace[names.Compat]; ok {
+	if v, ok := a.Namespace.Annotations[names.Compat]; ok {
 		own, err := settings.ParseCompat(v)
 		p.problem(names.Compat+" of the Namespace", err)
 		if err == nil {
@@ -80,7 +91,7 @@ func ReadPolicy(a Annotations, compat settings.Compat) Policy {
 		}
 	}
 	p.readCompat(a, compat)
-	p.readNamespace(a.Namespace[names.Reload])
+	p.readNamespace(a.Namespace.Annotations[names.Reload])
 	p.checkKeys(a)
 	return p
 }
@@ -106,6 +117,13 @@ func (p *Policy) checkKeys(a Annotations) {
 		if _, misplaced := a.Template[key]; misplaced && a.Workload[key] == "" {
 			p.problem(key, errors.New("it is on the Pod template; move it to the workload's own metadata"))
 		}
+		if err := source.Labelled(key, a.Labels, a.Workload); err != nil {
+			p.Ignore = p.Ignore || key == names.Ignore
+			p.problem(key, err)
+		}
+	}
+	for _, key := range []string{names.Reload, names.Window, names.Compat} {
+		p.problem(key+" of the Namespace", source.Labelled(key, a.Namespace.Labels, a.Namespace.Annotations))
 	}
 	known := append([]string{record.StateKey, record.ReleaseKey, names.Nudged}, theirs...)
 	for _, key := range slices.Sorted(maps.Keys(a.Workload)) {

@@ -92,7 +92,7 @@ func must[T any](value T, err error) T {
 }
 
 func read(raw []byte) *Subject {
-	return Read(must(workload.Decode(workload.Deployment, raw)), nil, settings.Default())
+	return Read(must(workload.Decode(workload.Deployment, raw)), Namespace{}, settings.Default())
 }
 
 func carryOut(raw []byte, sources map[source.Ref]source.Source) []byte {
@@ -237,7 +237,7 @@ func FuzzAnnotations(f *testing.F) {
 				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}, Volumes: []corev1.Volume{{Name: "theirs"}}},
 			}},
 		})
-		subject := Read(must(workload.Decode(workload.Deployment, raw)), map[string]string{names.Compat: "reloader"}, settings.Default())
+		subject := Read(must(workload.Decode(workload.Deployment, raw)), Namespace{Annotations: map[string]string{names.Compat: "reloader"}}, settings.Default())
 		patched, err := subject.Plan(nil, testKey).Along().ApplyTo(raw)
 		if err != nil || !json.Valid(patched) || !strings.Contains(string(patched), `{"name":"theirs"}`) {
 			t.Fatalf("got %s, %v", patched, err)

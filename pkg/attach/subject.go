@@ -34,10 +34,10 @@ type Subject struct {
 	uses    Uses
 }
 
-// Read examines a workload, given its Namespace's annotations.
-func Read(w *workload.Workload, namespace map[string]string, s settings.Settings) *Subject {
+// Read examines a workload, given what its Namespace asks for.
+func Read(w *workload.Workload, namespace Namespace, s settings.Settings) *Subject {
 	sub := &Subject{Workload: w, Settings: s, Revision: w.Template.Annotations[record.RevisionKey]}
-	sub.policy = ReadPolicy(Annotations{w.Annotations, w.Template.Annotations, namespace, w.Namespace}, s.Compat)
+	sub.policy = ReadPolicy(Annotations{w.Annotations, w.Template.Annotations, namespace, w.Labels, w.Namespace}, s.Compat)
 	state, stateErr := record.ReadState(w.Annotations)
 	mounted, mountsErr := record.ReadMounts(w.Template.Annotations)
 	if len(mounted.Volumes) > 0 {

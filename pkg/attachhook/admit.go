@@ -130,10 +130,9 @@ func (a *Admitter) along(ctx context.Context, subject *attach.Subject, dryRun bo
 
 // asked gives the annotations by which the owner asks for something.
 func asked(annotations map[string]string) map[string]string {
-	kept := maps.Clone(annotations)
-	maps.DeleteFunc(kept, func(key, _ string) bool {
-		return !attach.Concerns(key) || key == record.StateKey || key == record.ReleaseKey
-	})
+	kept := attach.Concerning(annotations)
+	delete(kept, record.StateKey)
+	delete(kept, record.ReleaseKey)
 	return kept
 }
 

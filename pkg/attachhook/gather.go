@@ -18,14 +18,14 @@ import (
 // comes sooner after another waits for the next check.
 const cachePeriod = 100 * time.Millisecond
 
-func (a *Admitter) namespace(ctx context.Context, name string) map[string]string {
-	annotations, known := a.Mirror.Namespace(name)
+func (a *Admitter) namespace(ctx context.Context, name string) attach.Namespace {
+	namespace, known := a.Mirror.Namespace(name)
 	if !known {
 		var err error
-		annotations, err = a.Keys.Client.Namespace(ctx, name)
+		namespace, err = a.Keys.Client.Namespace(ctx, name)
 		a.tolerate(err)
 	}
-	return annotations
+	return namespace
 }
 
 // plan plans with whatever can be read in time. An unread source stays as it is, and the consumer

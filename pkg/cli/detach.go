@@ -135,7 +135,7 @@ func (at *site) detachOne(ctx context.Context, ref workload.Ref) error {
 		if err != nil || w == nil {
 			return err
 		}
-		subject := attach.Read(w, nil, at.settings)
+		subject := attach.Read(w, attach.Namespace{}, at.settings)
 		patch := subject.Detach()
 		if len(patch) == 0 {
 			break

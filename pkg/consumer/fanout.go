@@ -133,7 +133,7 @@ func (l *listings) list(ctx context.Context, namespace string) (*listing, error)
 			}
 			for j := range list.Items {
 				w := &workload.Workload{Kind: kind, ObjectMeta: list.Items[j].ObjectMeta}
-				byKind[i] = append(byKind[i], listed{w.Ref(), w.Labels, attach.Read(w, nil, settings.Settings{}).Recorded()})
+				byKind[i] = append(byKind[i], listed{w.Ref(), w.Labels, attach.Read(w, attach.Namespace{}, settings.Settings{}).Recorded()})
 			}
 			return nil
 		})

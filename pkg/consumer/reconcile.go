@@ -110,7 +110,7 @@ func (c *consumer) plan(ctx context.Context, ref workload.Ref, hinted []source.R
 	}
 	var (
 		group     errgroup.Group
-		namespace map[string]string
+		namespace attach.Namespace
 	)
 	group.Go(func() (err error) {
 		namespace, err = c.client.Namespace(ctx, ref.Namespace)

@@ -21,14 +21,14 @@ type attaching struct {
 	in         *Input
 	sources    map[string]map[source.Ref]source.Source
 	annotated  map[string][]source.Ref
-	namespaces map[string]map[string]string
+	namespaces map[string]attach.Namespace
 }
 
 // Attach is the Job that mounts ConfigMaps and Secrets, and says which of them roll a workload.
 func Attach(in *Input) (Step, []error) {
 	a := &attaching{
 		in: in, sources: map[string]map[source.Ref]source.Source{},
-		annotated: map[string][]source.Ref{}, namespaces: map[string]map[string]string{},
+		annotated: map[string][]source.Ref{}, namespaces: map[string]attach.Namespace{},
 	}
 	var problems []error
 	for _, o := range in.Objects {
@@ -41,7 +41,7 @@ func Attach(in *Input) (Step, []error) {
 		)
 		switch o.GetKind() {
 		case "Namespace":
-			a.namespaces[o.GetName()] = o.GetAnnotations()
+			a.namespaces[o.GetName()] = attach.NamespaceOf(o)
 			continue
 		case string(source.ConfigMap):
 			var cm corev1.ConfigMap

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"github.com/podrig/podrig/pkg/attach"
 	"github.com/podrig/podrig/pkg/source"
 )
 
@@ -57,16 +58,16 @@ func (c *Client) get(resource schema.GroupVersionResource, namespace string) *re
 		NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
 }
 
-// Namespace reads a Namespace's annotations. A missing one has none.
-func (c *Client) Namespace(ctx context.Context, name string) (map[string]string, error) {
+// Namespace reads what a Namespace asks for. A missing one asks for nothing.
+func (c *Client) Namespace(ctx context.Context, name string) (attach.Namespace, error) {
 	ns, err := c.Meta.Resource(Namespaces).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, nil
+		return attach.Namespace{}, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("can't read namespace %s: %w", name, err)
+		return attach.Namespace{}, fmt.Errorf("can't read namespace %s: %w", name, err)
 	}
-	return ns.Annotations, nil
+	return attach.NamespaceOf(ns), nil
 }
 
 // absent turns a failed read into what it says of the source. Only Secrets may be off limits.

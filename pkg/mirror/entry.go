@@ -32,25 +32,11 @@ type Entry struct {
 	// Off means that podrig must leave the workload alone.
 	Off bool
 
-	labels         map[string]string
 	annotations    attach.Annotations
 	state          string
 	recorded, used []source.Ref
 	locked         bool
 	policy         *attach.Policy
-}
-
-func concerning(annotations map[string]string) map[string]string {
-	var kept map[string]string
-	for key, value := range annotations {
-		if attach.Concerns(key) {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = value
-		}
-	}
-	return kept
 }
 
 // trimWorkload gives nil for a Rollout that can't be decoded, or a workload on its way out.
@@ -59,12 +45,14 @@ func trimWorkload(obj runtime.Object) *Entry {
 	if err != nil || w.DeletionTimestamp != nil {
 		return nil
 	}
-	subject := attach.Read(w, nil, settings.Settings{})
+	subject := attach.Read(w, attach.Namespace{}, settings.Settings{})
 	e := &Entry{
 		Standing: rollout.StandingOf(w, subject.State), Mounted: subject.Mounted().Order, Writes: subject.State.Writes,
 		Owner: attach.Fingerprint(subject.Owned().Owner()), HasState: w.Annotations[record.StateKey] != "", Marked: subject.Marked(),
-		Manager: lastManager(w), labels: w.Labels, recorded: subject.Recorded(), used: source.Sorted(subject.Uses()), locked: subject.Locked,
-		annotations: attach.Annotations{Workload: concerning(w.Annotations), Template: concerning(w.Template.Annotations), In: w.Namespace},
+		Manager: lastManager(w), recorded: subject.Recorded(), used: source.Sorted(subject.Uses()), locked: subject.Locked,
+		annotations: attach.Annotations{
+			Workload: attach.Concerning(w.Annotations), Template: attach.Concerning(w.Template.Annotations), Labels: w.Labels, In: w.Namespace,
+		},
 	}
 	if !e.Marked {
 		return e
@@ -91,7 +79,7 @@ func lastManager(w *workload.Workload) (manager string) {
 // Differs reports whether anything but the status and the replica count changed since old.
 func (e *Entry) Differs(old *Entry) bool {
 	return e.UID != old.UID || e.Owner != old.Owner || e.Ours != old.Ours || e.state != old.state ||
-		!maps.Equal(e.labels, old.labels) || !maps.Equal(e.annotations.Workload, old.annotations.Workload)
+		!maps.Equal(e.annotations.Labels, old.annotations.Labels) || !maps.Equal(e.annotations.Workload, old.annotations.Workload)
 }
 
 // sources lists those whose changes may concern the workload, apart from selectors and patterns.

@@ -49,10 +49,10 @@ type Mirror struct {
 
 // space is one namespace.
 type space struct {
-	name        string
-	known       bool
-	annotations map[string]string
-	eventsOff   bool
+	name      string
+	known     bool
+	asks      attach.Namespace
+	eventsOff bool
 	// names has every source, and rules those with an annotation that matters.
 	names     map[source.Kind]map[string]struct{}
 	rules     map[source.Ref]*source.Source
@@ -109,14 +109,14 @@ func (m *Mirror) Denied() map[schema.GroupVersionResource]error {
 	return maps.Clone(m.denied)
 }
 
-// Namespace gives a Namespace's annotations, if it is known yet.
-func (m *Mirror) Namespace(name string) (annotations map[string]string, known bool) {
+// Namespace gives what a Namespace asks for, if it is known yet.
+func (m *Mirror) Namespace(name string) (asks attach.Namespace, known bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if s := m.spaces[name]; s != nil {
-		return s.annotations, s.known
+		return s.asks, s.known
 	}
-	return nil, false
+	return attach.Namespace{}, false
 }
 
 // Count gives how many sources of a kind the namespace has.
@@ -168,7 +168,7 @@ func (m *Mirror) Wanted(namespace string, labels map[string]string, policy attac
 
 // WantedBy is Wanted for a workload that the Mirror has.
 func (m *Mirror) WantedBy(e *Entry) []source.Ref {
-	return m.Wanted(e.Ref.Namespace, e.labels, *e.policy)
+	return m.Wanted(e.Ref.Namespace, e.annotations.Labels, *e.policy)
 }
 
 // Annotated gives a source that has an annotation of podrig's, and whether it matches any workload.
@@ -180,7 +180,7 @@ func (m *Mirror) Annotated(namespace string, ref source.Ref) (src *source.Source
 		return nil, false
 	}
 	for _, e := range s.workloads {
-		if s.rules[ref].Rules.Matches(e.labels) {
+		if s.rules[ref].Rules.Matches(e.annotations.Labels) {
 			return s.rules[ref], true
 		}
 	}

@@ -111,17 +111,17 @@ func (m *Mirror) space(name string) *space {
 
 func (m *Mirror) followNamespaces(ctx context.Context) {
 	type namespace struct {
-		annotations map[string]string
-		eventsOff   bool
+		asks      attach.Namespace
+		eventsOff bool
 	}
 	start(ctx, m, live.Namespaces, m.metadata(live.Namespaces), table[namespace]{
 		trim: func(obj runtime.Object) namespace {
 			o := obj.(metav1.Object)
-			return namespace{concerning(o.GetAnnotations()), o.GetLabels()[names.EventsLabel] == "off"}
+			return namespace{attach.NamespaceOf(o), o.GetLabels()[names.EventsLabel] == "off"}
 		},
 		set: func(s *space, _ string, ns namespace, present bool) {
-			changed := !maps.Equal(s.annotations, ns.annotations)
-			if s.known, s.annotations, s.eventsOff = present, ns.annotations, ns.eventsOff; changed {
+			changed := !s.asks.Equal(ns.asks)
+			if s.known, s.asks, s.eventsOff = present, ns.asks, ns.eventsOff; changed {
 				m.review(s)
 			}
 		},
@@ -178,7 +178,7 @@ func (m *Mirror) setSource(s *space, ref source.Ref, src *source.Source, present
 	if now.Rules.Annotated() {
 		m.listener.Source(s.name, ref)
 		for _, e := range s.workloads {
-			if now.Rules.Matches(e.labels) {
+			if now.Rules.Matches(e.annotations.Labels) {
 				tell(e)
 			}
 		}
@@ -197,7 +197,7 @@ func (m *Mirror) followWorkloads(ctx context.Context, kind workload.Kind) {
 			}
 			changed := e != nil && (old == nil || e.Differs(old))
 			m.listener.Workload(old, e, changed && s.wants(e), changed && old != nil && s.owes(old, e))
-			if old != nil && (e == nil || !maps.Equal(old.labels, e.labels)) {
+			if old != nil && (e == nil || !maps.Equal(old.annotations.Labels, e.annotations.Labels)) {
 				for _, mounted := range old.Mounted {
 					m.listener.Source(s.name, mounted)
 				}
@@ -229,7 +229,7 @@ func (m *Mirror) store(s *space, ref workload.Ref, e *Entry) {
 		return
 	}
 	set := m.settings.Get()
-	e.annotations.Namespace = s.annotations
+	e.annotations.Namespace = s.asks
 	e.policy = new(attach.ReadPolicy(e.annotations, set.Compat))
 	e.Off = e.locked || e.policy.Ignore || set.Detached || set.Excludes(s.name)
 	s.workloads[ref] = e
@@ -249,7 +249,7 @@ func (s *space) wants(e *Entry) bool {
 		return true
 	}
 	for _, src := range s.rules {
-		if src.Rules.Matches(e.labels) {
+		if src.Rules.Matches(e.annotations.Labels) {
 			return true
 		}
 	}
@@ -263,7 +263,7 @@ func (s *space) owes(old, e *Entry) bool {
 			src = *s.rules[ref]
 		}
 		_, exists := s.names[ref.Kind][ref.Name]
-		return exists && (src.Rules.Matches(e.labels) || e.follows(src))
+		return exists && (src.Rules.Matches(e.annotations.Labels) || e.follows(src))
 	})
 }
 

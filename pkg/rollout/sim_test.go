@@ -77,7 +77,7 @@ func (a *app) state() record.State      { return must(record.ReadState(a.Annotat
 
 func (s *sim) plan(a *app) *attach.Plan {
 	cm := source.FromConfigMap(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: config.Name}, Data: map[string]string{"k": s.value, "unused": s.unused}})
-	return attach.Read(a.view(), nil, s.settings).Plan(map[source.Ref]source.Source{config: cm}, nil)
+	return attach.Read(a.view(), attach.Namespace{}, s.settings).Plan(map[source.Ref]source.Source{config: cm}, nil)
 }
 
 func (s *sim) decide(a *app) Decision {

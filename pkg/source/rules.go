@@ -65,12 +65,31 @@ func Within(p, dir string) bool {
 
 var known = []string{names.AttachTo, names.MountPath, names.Containers, names.Roll, names.Ignore}
 
+// Labelled gives an error if one of podrig's annotations was written as a label instead.
+func Labelled(key string, labels, annotations map[string]string) error {
+	_, labelled := labels[key]
+	if _, annotated := annotations[key]; labelled && !annotated {
+		return errors.New("it is written as a label; move it to the annotations")
+	}
+	return nil
+}
+
 // ParseRules reads a source's annotations. It keeps no other annotation.
-func ParseRules(kind Kind, annotations map[string]string) Rules {
+func ParseRules(kind Kind, annotations, labels map[string]string) Rules {
 	r := Rules{
 		Path:           names.DefaultMountPath,
 		ReloaderIgnore: annotations["reloader.stakater.com/ignore"] == "true",
 		ReloaderMatch:  annotations["reloader.stakater.com/match"] == "true",
+	}
+	problem := func(key string, err error) {
+		if err != nil && r.Problem == nil {
+			r.Problem = fmt.Errorf("annotation %s: %w", key, err)
+		}
+	}
+	for _, key := range known {
+		err := Labelled(key, labels, annotations)
+		r.Ignore = r.Ignore || err != nil && (key == names.Ignore || key == names.Roll)
+		problem(key, err)
 	}
 	read := func(key string, parse func(string) error) {
 		value, ok := annotations[key]
@@ -81,13 +100,11 @@ func ParseRules(kind Kind, annotations map[string]string) Rules {
 		if len(value) <= maxValue {
 			err = parse(settings.Trim(value))
 		}
-		if err != nil && r.Problem == nil {
-			r.Problem = fmt.Errorf("annotation %s: %w", key, err)
-		}
+		problem(key, err)
 	}
-	read(names.Ignore, func(v string) (err error) {
-		r.Ignore, err = settings.Bool(v)
-		r.Ignore = r.Ignore || err != nil
+	read(names.Ignore, func(v string) error {
+		ignore, err := settings.Bool(v)
+		r.Ignore = r.Ignore || ignore || err != nil
 		return err
 	})
 	read(names.Roll, func(v string) error {
@@ -98,6 +115,10 @@ func ParseRules(kind Kind, annotations map[string]string) Rules {
 	})
 	read(names.AttachTo, r.parseSelector)
 	read(names.Attach, func(v string) error { return r.parseTargetApp(kind, v, annotations) })
+	// Either word alone may be another tool's label.
+	if len(r.Targets) == 0 && labels[names.TargetApp]+annotations[names.TargetApp] != "" {
+		problem(names.Attach, Labelled(names.Attach, labels, annotations))
+	}
 	read(names.MountPath, r.parsePath)
 	read(names.Containers, func(v string) error {
 		if r.Containers = settings.List(v); len(r.Containers) == 0 {
@@ -114,9 +135,7 @@ func ParseRules(kind Kind, annotations map[string]string) Rules {
 		}
 	}
 	if stray != "" {
-		read(stray, func(string) error {
-			return fmt.Errorf("podrig has no such annotation for a %s; it has %s", kind, strings.Join(known, ", "))
-		})
+		problem(stray, fmt.Errorf("podrig has no such annotation for a %s; it has %s", kind, strings.Join(known, ", ")))
 	}
 	return r
 }

@@ -114,7 +114,7 @@ type Source struct {
 func FromMeta(kind Kind, meta *metav1.ObjectMeta) Source {
 	return Source{
 		Ref: Ref{kind, meta.Name}, Presence: Found, Namespace: meta.Namespace, UID: meta.UID,
-		Version: meta.ResourceVersion, Created: meta.CreationTimestamp.Time, Rules: ParseRules(kind, meta.Annotations),
+		Version: meta.ResourceVersion, Created: meta.CreationTimestamp.Time, Rules: ParseRules(kind, meta.Annotations, meta.Labels),
 	}
 }
 

@@ -62,7 +62,7 @@ func TestRules(t *testing.T) {
 		{ConfigMap, a{names.AttachTo: "a", names.MountPath: "/run/configx"}, "outside the allowed roots"},
 		{ConfigMap, a{names.Reload: "auto"}, "no such annotation"},
 	} {
-		rules := ParseRules(row.kind, row.annotations)
+		rules := ParseRules(row.kind, row.annotations, nil)
 		got := rules.Target() + " at " + rules.Path
 		if err := rules.Check([]string{names.DefaultMountPath}); err != nil {
 			got = err.Error()
@@ -75,13 +75,38 @@ func TestRules(t *testing.T) {
 	}
 }
 
+func TestAnAnnotationWrittenAsALabelIsNamed(t *testing.T) {
+	type a = map[string]string
+	for _, row := range []struct {
+		annotations, labels a
+		named               string
+		ignore              bool
+	}{
+		{nil, a{names.AttachTo: "shop"}, names.AttachTo, false},
+		{nil, a{"attach": "true", "targetApp": "shop"}, "attach", false},
+		{a{"targetApp": "shop"}, a{"attach": "true"}, "attach", false},
+		{a{names.AttachTo: "a"}, a{names.Roll: "false"}, names.Roll, true},
+		{a{names.Ignore: "false"}, a{names.Roll: "false"}, names.Roll, true},
+		{nil, a{names.Ignore: "true"}, names.Ignore, true},
+		{nil, a{"attach": "true"}, "", false},
+		{nil, a{"targetApp": "shop"}, "", false},
+		{a{names.AttachTo: "a"}, a{names.AttachTo: "a", "attach": "true", "targetApp": "shop"}, "", false},
+	} {
+		r := ParseRules(ConfigMap, row.annotations, row.labels)
+		named := r.Problem != nil && strings.Contains(r.Problem.Error(), row.named+": it is written as a label")
+		if r.Ignore != row.ignore || (r.Problem != nil) != named || named != (row.named != "") {
+			t.Errorf("the annotations %v and labels %v give %v and ignore %v", row.annotations, row.labels, r.Problem, r.Ignore)
+		}
+	}
+}
+
 func FuzzRules(f *testing.F) {
 	f.Add("app=shop", "/run/config/a", "main, b", "shop")
 	f.Add("", "/run/config/..data", "*", "")
 	f.Fuzz(func(t *testing.T, selector, path, containers, app string) {
 		rules := ParseRules(ConfigMap, map[string]string{
 			names.AttachTo: selector, names.MountPath: path, names.Containers: containers, names.Attach: "true", names.TargetApp: app,
-		})
+		}, nil)
 		if rules.Check([]string{"/run/config"}) == nil && (!strings.HasPrefix(rules.Path+"/", "/run/config/") || strings.Contains(rules.Path, "/..")) {
 			t.Errorf("%q is allowed as %q", path, rules.Path)
 		}

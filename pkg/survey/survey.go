@@ -32,7 +32,7 @@ type Survey struct {
 
 	client     *live.Client
 	settings   settings.Settings
-	namespaces map[string]map[string]string
+	namespaces map[string]attach.Namespace
 	annotated  map[string][]source.Source
 	key        source.Key
 	ledger     record.Ledger
@@ -45,7 +45,7 @@ func Take(ctx context.Context, client *live.Client, namespace string, set settin
 	}
 	s := &Survey{
 		Sources: map[string][]source.Source{}, client: client, settings: set,
-		namespaces: map[string]map[string]string{}, annotated: map[string][]source.Source{},
+		namespaces: map[string]attach.Namespace{}, annotated: map[string][]source.Source{},
 	}
 	var (
 		group     errgroup.Group
@@ -134,7 +134,7 @@ func (s *Survey) readNamespaces(ctx context.Context, only string) (err error) {
 		return fmt.Errorf("can't list namespaces: %w", err)
 	}
 	for i := range list.Items {
-		s.namespaces[list.Items[i].Name] = list.Items[i].Annotations
+		s.namespaces[list.Items[i].Name] = attach.NamespaceOf(&list.Items[i])
 	}
 	return nil
 }

@@ -100,6 +100,28 @@ func TestAMistypedKeyOnAWorkloadGetsAWarning(t *testing.T) {
 	s.Event("shop", "BadAnnotation", "podrig.dev/windows")
 }
 
+func TestAnnotationsWrittenAsLabelsGetAWarningAndRollNothing(t *testing.T) {
+	s := parallel(t)
+	const warning = "written as a label"
+	till, db := scene.App("till"), scene.ConfigMap("db")
+	s.Put(car, db, shop, till.EnvFrom(db).Reload("auto"), scene.App("plain"))
+
+	s.Put(scene.ConfigMap("bike").Label("attach", "true").Label("targetApp", "shop"))
+	s.Event("bike", "BadAnnotation", "attach", warning)
+
+	s.Put(car.Label(names.Roll, "false").Value("2"))
+	s.Event("car", "BadAnnotation", names.Roll, warning)
+	s.Expect(shop, 0, at("car"))
+
+	s.Put(till.EnvFrom(db).Reload("auto").Label(names.Ignore, "true"), db.Value("2"))
+	s.Event("till", "BadAnnotation", names.Ignore, warning)
+	s.Expect(till, 0)
+
+	s.Kubectl("", "label", "namespace", s.NS, names.Reload+"=auto").OK(t)
+	s.Event("plain", "BadAnnotation", names.Reload+" of the Namespace", warning)
+	scene.Contains(t, s.CLI("status").Stdout, names.Reload+" of the Namespace", warning)
+}
+
 func TestPodrigsOwnWritesAreNoReverts(t *testing.T) {
 	s := parallel(t)
 	idle, reloading := shop.Replicas(0), scene.App("reloading").Reload("auto").EnvFrom(db)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -123,12 +124,21 @@ func quiesce(b *testing.B, c *cluster.Cluster) {
 	})
 }
 
+// settingsText gives so many bytes that compress about as well as real settings do.
+func settingsText(size int) string {
+	var text strings.Builder
+	for random := rand.New(rand.NewPCG(1, 1)); text.Len() < size; {
+		fmt.Fprintf(&text, "route-%d: {host: %x.example, weight: %d}\n", text.Len(), random.Uint32(), random.IntN(100))
+	}
+	return text.String()[:size]
+}
+
 // edit changes the next n ConfigMaps at once, and returns the time until the last Deployment is patched.
 // Taking them in turn keeps podrig's flap breaker out of it.
 func (f *fleet) edit(n, valueSize int) (ms float64) {
 	first := f.edits
 	f.edits += n
-	value := strconv.Itoa(f.edits) + strings.Repeat("x", valueSize)
+	value := strconv.Itoa(f.edits) + settingsText(valueSize)
 	for i := range f.rolled {
 		if len(f.rolled[i]) > 0 {
 			f.b.Fatalf("%s rolled %s without a cause", f.by, member(i))

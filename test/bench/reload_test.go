@@ -68,7 +68,7 @@ func BenchmarkReload(b *testing.B) {
 	compare(big, podrig, 1.3)
 	for _, kib := range size([]int{100, 1023}, []int{1023}) {
 		heading("The same with a ConfigMap of %d KiB", kib)
-		podrig, peer = c.run(size(15, 1), 1, kib<<10)
+		podrig, peer = c.run(size(30, 1), 1, kib<<10)
 		compare(podrig, peer, 0)
 	}
 	heading("The same with a small one again")

@@ -3,6 +3,7 @@ package attach
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -85,4 +86,68 @@ func TestWaitFailsForWhatCanNeverBeCurrent(t *testing.T) {
 		}
 	}
 	scene.Contains(t, s.CLI("wait", "cm", "db").OK(t), "no workload for configmap/db")
+}
+
+// readOnly returns a way to run podrig that checks its exit code, its output, and that it asks
+// to change nothing.
+func readOnly(t *testing.T, on *cluster.Cluster) func(args string, code int, words ...string) {
+	server := on.APIProxy(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method != http.MethodGet {
+			t.Errorf("%s %s changes the cluster", r.Method, r.URL)
+		}
+		next.ServeHTTP(w, r)
+	})
+	return func(args string, code int, words ...string) {
+		t.Helper()
+		got := on.CLI(t, "", append(strings.Fields(args), "--server="+server)...)
+		out := got.Stdout + got.Stderr
+		if got.Code != code {
+			t.Errorf("podrig %s exits %d, want %d:\n%s", args, got.Code, code, out)
+		}
+		scene.Contains(t, out, words...)
+	}
+}
+
+func TestStatusRefusesANamespaceThatIsNotThere(t *testing.T) {
+	t.Parallel()
+	run := readOnly(t, c)
+	run("status", 0, "No Placements")
+	run("status -n shpo", 1, "there is no namespace shpo")
+}
+
+func TestWaitAndRollSayThatPodrigIsNotInstalled(t *testing.T) {
+	t.Parallel()
+	bare := cluster.New(t, cluster.Options{})
+	run := readOnly(t, bare)
+	bare.Apply(t, "default", car.YAML()+db.YAML()+shop.YAML())
+	run("wait configmap/car --timeout=2s", 1, "podrig is not installed")
+	run("roll configmap/car", 1, "podrig is not installed")
+	run("wait configmap/db", 0, "rolls no workload")
+
+	// It runs on without config-podrig.
+	bare.Apply(t, "", cluster.Manifests(t, "core/*-crd.yaml"))
+	cluster.Eventually(t, func() error { return status.CheckInstalled(t.Context(), bare.Kube) })
+	run("wait configmap/car --timeout=0", 1, "timed out")
+}
+
+func TestWaitSaysWhyNothingWillHappen(t *testing.T) {
+	s, run := scene.New(t, c), readOnly(t, c)
+	s.Put(db)
+	run("wait configmap/db -n "+s.NS, 0, "rolls no workload", names.AttachTo, names.Reload)
+
+	scene.Configure(t, c, map[string]string{"detached": "true"})
+	s.Put(shop.Reload("configmap/db"))
+	run("wait configmap/db --timeout=0 -n "+s.NS, 1, "detached is true")
+}
+
+func TestABadSettingOnTheClusterIsAWarning(t *testing.T) {
+	run := readOnly(t, c)
+	// Configure would leave the key behind, with no value, and an unknown key is warned of even then.
+	t.Cleanup(func() {
+		c.Kubectl(t, "", "patch", "configmap", names.Settings, "-n", names.Namespace, "-p", `{"data": {"pause": null}}`).OK(t)
+	})
+	cluster.Must(t, scene.Set(t.Context(), c, map[string]string{"pause": "true"}))
+	const warning = `Warning: ConfigMap config-podrig: unknown key "pause"`
+	run("status", 0, warning)
+	run("explain --live -o yaml -f ../../../config/samples/attach-shipping.yaml", 0, warning, "kind: Deployment")
 }

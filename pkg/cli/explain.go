@@ -11,6 +11,7 @@ import (
 
 	"github.com/podrig/podrig/pkg/explain"
 	"github.com/podrig/podrig/pkg/manifest"
+	"github.com/podrig/podrig/pkg/settings"
 	"github.com/podrig/podrig/pkg/term"
 )
 
@@ -65,7 +66,7 @@ func (s *session) explain(ctx context.Context, o explainOptions, args []string) 
 	if len(files) > 0 && len(objects)+len(problems) == 0 {
 		return errors.New("the input holds no Kubernetes object; if it comes from a pipe, check the command before it")
 	}
-	in := &explain.Input{Objects: objects, Namespace: cmp.Or(*s.flags.Namespace, "default")}
+	in := &explain.Input{Objects: objects, Namespace: cmp.Or(*s.flags.Namespace, "default"), Settings: settings.Default()}
 	if o.live || len(named) > 0 {
 		if err := s.addLiveObjects(ctx, in, named); err != nil {
 			return errors.New(term.Escape(err.Error()))

@@ -80,12 +80,15 @@ func (s *session) addLiveObjects(ctx context.Context, in *explain.Input, named [
 			return fmt.Errorf("can't read Namespace %s: %w", name, err)
 		}
 	}
-	for _, read := range []func(context.Context) ([]*unstructured.Unstructured, error){cluster.Placements, cluster.PriorityClasses, cluster.SettingsObjects} {
+	for _, read := range []func(context.Context) ([]*unstructured.Unstructured, error){cluster.Placements, cluster.PriorityClasses} {
 		objects, err := read(ctx)
 		if err != nil {
 			return err
 		}
 		live = append(live, objects...)
+	}
+	if in.Settings, err = cluster.Settings(ctx); err != nil {
+		return err
 	}
 	in.Controller = func(namespace string, pod *place.Pod) (labels.Selector, error) {
 		return cluster.ControllerSelector(ctx, namespace, pod)

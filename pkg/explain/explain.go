@@ -31,7 +31,7 @@ type Input struct {
 	Controller func(namespace string, pod *place.Pod) (labels.Selector, error)
 	// Sources, with a cluster, reads those that concern a workload, and the key for their digests.
 	Sources func(*attach.Subject) (map[source.Ref]source.Source, source.Key, error)
-	// Settings are filled in by Run, from config-podrig if it is among Objects.
+	// Settings are the cluster's, or the defaults. Run replaces them if config-podrig is among Objects.
 	Settings settings.Settings
 }
 
@@ -62,7 +62,6 @@ type Job func(*Input) (Step, []error)
 // Run takes each Pod and workload through the jobs, in order. One that fails is left out, and
 // yields one of the problems.
 func Run(in *Input, jobs ...Job) (subjects []*Subject, problems []error) {
-	in.Settings = settings.Default()
 	for _, o := range in.Objects {
 		if o.GetKind() == "ConfigMap" && o.GetName() == names.Settings && cmp.Or(o.GetNamespace(), names.Namespace) == names.Namespace {
 			var cm corev1.ConfigMap
@@ -72,9 +71,6 @@ func Run(in *Input, jobs ...Job) (subjects []*Subject, problems []error) {
 			}
 			var bad []error
 			in.Settings, bad = settings.Parse(&cm, in.Settings.Good)
-			if o.Source == FromCluster {
-				continue // podrig runs on there, with the last good values
-			}
 			for _, err := range bad {
 				problems = append(problems, fmt.Errorf("%s: %w", o.Source, err))
 			}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/podrig/podrig/pkg/manifest"
+	"github.com/podrig/podrig/pkg/settings"
 )
 
 const everything = `{apiVersion: podrig.dev/v1alpha1, kind: Placement, metadata: {name: p}, spec: {podSelector: {}, onConflict: Override,
@@ -21,7 +22,7 @@ func FuzzAnyFile(f *testing.F) {
 	f.Add("{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: \"\\e\"}, spec: {template: {spec: {containers: [null]}}}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		objects, _ := manifest.Read([]string{"-"}, strings.NewReader(everything+text))
-		subjects, _ := Run(&Input{Objects: objects, Namespace: "default"}, Place)
+		subjects, _ := Run(&Input{Objects: objects, Namespace: "default", Settings: settings.Default()}, Place)
 		var out bytes.Buffer
 		if WriteText(&out, subjects) == nil && strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
 			t.Errorf("a control character reached the terminal: %q", out.String())

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 
-	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -89,36 +87,25 @@ func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource
 	return objects, nil
 }
 
-// SettingsObjects returns config-podrig, or nothing if it is missing or the user may not read it.
-func (c *Cluster) SettingsObjects(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	cm, err := c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(names.Namespace).
-		Get(ctx, names.Settings, metav1.GetOptions{})
+// Settings returns the settings in force, and warns of each bad one. If config-podrig is missing or
+// the user may not read it, the defaults are Assumed.
+func (c *Cluster) Settings(ctx context.Context) (settings.Settings, error) {
+	cm, err := c.Kube.CoreV1().ConfigMaps(names.Namespace).Get(ctx, names.Settings, metav1.GetOptions{})
 	switch {
 	case err == nil:
-		data, _, _ := unstructured.NestedStringMap(cm.Object, "data")
-		_, problems := settings.Parse(&corev1.ConfigMap{Data: data}, nil)
+		values, problems := settings.Parse(cm, nil)
 		for _, problem := range problems {
 			fmt.Fprintln(c.Notes, "Warning:", term.Escape(problem.Error()))
 		}
-		return []*unstructured.Unstructured{cm}, nil
+		return values, nil
 	case apierrors.IsForbidden(err):
 		fmt.Fprintf(c.Notes, "You may not read ConfigMap %s/%s, so the default settings are assumed.\n", names.Namespace, names.Settings)
 	case !apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("can't read ConfigMap %s/%s: %w", names.Namespace, names.Settings, err)
+		return settings.Settings{}, fmt.Errorf("can't read ConfigMap %s/%s: %w", names.Namespace, names.Settings, err)
 	}
-	return nil, nil
-}
-
-// Settings returns the settings in force.
-func (c *Cluster) Settings(ctx context.Context) (settings.Settings, error) {
-	var cm corev1.ConfigMap
-	objects, err := c.SettingsObjects(ctx)
-	if len(objects) > 0 {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, &cm)
-	}
-	values, _ := settings.Parse(&cm, nil) // SettingsObjects has reported bad values
-	values.Assumed = len(objects) == 0
-	return values, err
+	values := settings.Default()
+	values.Assumed = true
+	return values, nil
 }
 
 // ControllerSelector returns the selector of the Pod's controller, or nil if there is none.

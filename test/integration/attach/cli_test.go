@@ -151,3 +151,17 @@ func TestABadSettingOnTheClusterIsAWarning(t *testing.T) {
 	run("status", 0, warning)
 	run("explain --live -o yaml -f ../../../config/samples/attach-shipping.yaml", 0, warning, "kind: Deployment")
 }
+
+func TestExplainStartsFromTheClustersSettings(t *testing.T) {
+	scene.Configure(t, c, map[string]string{"mount-roots": "/etc/shop"})
+	objects := car.Annotate(names.MountPath, "/etc/shop").YAML() + shop.YAML()
+	const mounted = "configmap/car is mounted at /etc/shop"
+	scene.Contains(t, c.CLI(t, objects, "explain", "--live", "-f", "-").OK(t), mounted)
+
+	// A bad value in a file is a fault, and the cluster's value would stay.
+	objects += scene.ConfigMap(names.Settings).Key("mount-roots", "etc").YAML()
+	got := c.CLI(t, objects, "explain", "--live", "-f", "-")
+	if got.Code != 1 || !strings.Contains(got.Stderr, `"etc" is not an absolute path`) || !strings.Contains(got.Stdout, mounted) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -3,7 +3,6 @@ package record
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podrig/podrig/pkg/workload"
@@ -54,9 +53,7 @@ type Refusal struct {
 
 // ReadLedger reads the record in its ConfigMap's data.
 func ReadLedger(data map[string]string) (Ledger, error) {
-	return decode[Ledger]("ConfigMap "+LedgerName, data[LedgerKey], corev1.MaxSecretSize)
+	return decode[Ledger]("ConfigMap "+LedgerName, data[LedgerKey])
 }
-
-func (Ledger) sound() bool { return true }
 
 func (l Ledger) String() string { return encode(l) }

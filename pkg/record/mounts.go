@@ -26,7 +26,7 @@ type Volume struct {
 
 // ReadMounts reads the record among a Pod template's annotations.
 func ReadMounts(annotations map[string]string) (Mounts, error) {
-	return decode[Mounts]("the Pod template's annotation "+MountsKey, annotations[MountsKey], maxAnnotation)
+	return decodeAnnotation[Mounts]("the Pod template's annotation "+MountsKey, annotations[MountsKey])
 }
 
 func (m Mounts) sound() bool {

@@ -39,13 +39,18 @@ const maxAnnotation = apivalidation.TotalAnnotationSizeLimitB
 // ErrNewer means that a later release wrote the record, so this one must keep its hands off.
 var ErrNewer = errors.New("a newer podrig wrote it; upgrade podrig")
 
-type stored interface {
-	Mounts | State | Ledger
+type stored interface{ Mounts | State | Ledger }
+
+// annotation is a record that anyone who writes a workload can forge.
+type annotation interface {
+	Mounts | State
 	// sound reports whether podrig could have written the value. Work on any other is unbounded.
 	sound() bool
 }
 
-func decode[T stored](what, text string, limit int) (T, error) {
+func damaged(what string) error { return fmt.Errorf("%s is not as podrig wrote it", what) }
+
+func decode[T stored](what, text string) (T, error) {
 	var value, zero T
 	if text == "" {
 		return zero, nil
@@ -56,10 +61,23 @@ func decode[T stored](what, text string, limit int) (T, error) {
 	if json.Unmarshal([]byte(text), &head) == nil && head.V > version {
 		return zero, fmt.Errorf("%s: %w", what, ErrNewer)
 	}
-	if head.V != version || len(text) > limit || json.Unmarshal([]byte(text), &value) != nil || !value.sound() {
-		return zero, fmt.Errorf("%s is not as podrig wrote it", what)
+	if head.V != version || json.Unmarshal([]byte(text), &value) != nil {
+		return zero, damaged(what)
 	}
 	return value, nil
+}
+
+func decodeAnnotation[T annotation](what, text string) (T, error) {
+	var zero T
+	// No release can have stored more, so its version doesn't matter.
+	if len(text) > maxAnnotation {
+		return zero, damaged(what)
+	}
+	value, err := decode[T](what, text)
+	if !value.sound() {
+		return zero, damaged(what)
+	}
+	return value, err
 }
 
 func encode[T stored](value T) string {

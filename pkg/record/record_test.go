@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"strings"
 	"testing"
 )
 
@@ -37,6 +38,21 @@ func TestANewerRecordIsToldFromADamagedOne(t *testing.T) {
 	for text, newer := range map[string]bool{`{"v":2,"seen":[]}`: true, `{"v":1,"seen":[]}`: false, `{"seen":{}}`: false, `{`: false} {
 		if _, err := ReadState(map[string]string{StateKey: text}); err == nil || errors.Is(err, ErrNewer) != newer {
 			t.Errorf("%s gives %v", text, err)
+		}
+	}
+}
+
+func TestAForgedAnnotationIsDamaged(t *testing.T) {
+	const twice = `"order":["configmap/a","configmap/a"]`
+	padded := `{"v":1}` + strings.Repeat(" ", maxAnnotation)
+	for name, annotations := range map[string]map[string]string{
+		"too long":       {MountsKey: padded, StateKey: padded},
+		"a source twice": {MountsKey: `{"v":1,` + twice + `}`, StateKey: `{"v":1,"adopted":{` + twice + `}}`},
+	} {
+		_, mountsErr := ReadMounts(annotations)
+		_, stateErr := ReadState(annotations)
+		if mountsErr == nil || stateErr == nil {
+			t.Errorf("%s: the mounts give %v, and the state %v", name, mountsErr, stateErr)
 		}
 	}
 }

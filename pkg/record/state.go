@@ -109,7 +109,7 @@ type Streak struct {
 
 // ReadState reads the record among a workload's annotations.
 func ReadState(annotations map[string]string) (State, error) {
-	return decode[State]("annotation "+StateKey, annotations[StateKey], maxAnnotation)
+	return decodeAnnotation[State]("annotation "+StateKey, annotations[StateKey])
 }
 
 func (s State) sound() bool { return s.Adopted.sound() }

@@ -27,8 +27,15 @@ func TestExplainOffline(t *testing.T) {
 		apiVersion := map[string]string{"Pod": "v1", "PodTemplate": "v1", "ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1", "RayCluster": "ray.io/v1"}[kind]
 		return "{apiVersion: " + cmp.Or(apiVersion, "apps/v1") + ", kind: " + kind + ", metadata: {name: w}, " + rest + "}\n---\n"
 	}
+	deployment := object("Deployment", "spec: {template: "+template+"}")
 	attached := func(meta string) string {
-		return "{apiVersion: v1, kind: ConfigMap, metadata: {" + meta + ", annotations: {podrig.dev/attach-to: '!other'}}}\n---\n" + object("Deployment", "spec: {template: "+template+"}")
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {" + meta + ", annotations: {podrig.dev/attach-to: '!other'}}}\n---\n" + deployment
+	}
+	carsIn := func(target string, namespaces ...string) (text string) {
+		for _, namespace := range namespaces {
+			text += "{apiVersion: v1, kind: ConfigMap, metadata: {name: car, namespace: " + namespace + ", annotations: {podrig.dev/attach-to: '" + target + "'}}}\n---\n"
+		}
+		return text
 	}
 	placement := func(spec string) string {
 		return "{apiVersion: podrig.dev/v1alpha1, kind: Placement, metadata: {name: a}, spec: {" + spec + "}}\n---\n"
@@ -109,6 +116,20 @@ func TestExplainOffline(t *testing.T) {
 			name: "a source in another namespace", want: []string{"unchanged", "configmap/car is not attached: it is in namespace shop, and the workload is in default"},
 			stdin: "{apiVersion: v1, kind: ConfigMap, metadata: {name: car, namespace: shop, annotations: {podrig.dev/attach-to: '!app'}}}\n---\n" +
 				object("Deployment", "spec: {template: {spec: {containers: [{name: main}]}}}"),
+		},
+		{
+			name: "five sources that are not attached, and no more", stdin: carsIn("!app", "f", "e", "d", "c", "b") + carsIn("app", "a", "default") + deployment,
+			want: []string{"it targets app,", "it is in namespace b,", "it is in namespace e,"}, never: "namespace f,",
+		},
+		{name: "the same source in each namespace", stdin: carsIn("!app", "a", "default", "z") + deployment, want: []string{"configmap/car is mounted"}, never: "not attached"},
+		{
+			name: "a source given again without its annotation", want: []string{"Deployment default/w"}, never: "configmap/car",
+			stdin: carsIn("!app", "default") + "{apiVersion: v1, kind: ConfigMap, metadata: {name: car}}\n---\n" + deployment,
+		},
+		{
+			name: "a source that a pattern names", want: []string{"an edit of configmap/car rolls it"},
+			stdin: "{apiVersion: v1, kind: ConfigMap, metadata: {name: config-podrig}, data: {compat: reloader}}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: car}}\n---\n" +
+				strings.Replace(deployment, "name: w", "name: w, annotations: {configmap.reloader.stakater.com/reload: 'c.*'}", 1),
 		},
 		{name: "a refusal", stdin: explainDeny + strings.Replace(explainPod, "future", "schedulerName: b, f", 1), want: []string{": refused", "strict refuses"}, never: "sets"},
 		{name: "a refusal has no object", stdin: explainDeny + strings.Replace(explainPod, "future", "schedulerName: b, f", 1), args: "-o yaml", never: "kind", fails: "strict refuses"},

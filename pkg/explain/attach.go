@@ -14,22 +14,39 @@ import (
 
 	"github.com/podrig/podrig/pkg/attach"
 	"github.com/podrig/podrig/pkg/source"
+	"github.com/podrig/podrig/pkg/survey/catalog"
 	"github.com/podrig/podrig/pkg/workload"
 )
 
+// maxUnattached is how many sources explain names that a workload doesn't get.
+const maxUnattached = 5
+
 type attaching struct {
 	in         *Input
-	sources    map[string]map[source.Ref]source.Source
-	annotated  map[string][]source.Ref
 	namespaces map[string]attach.Namespace
+	// sources and catalogs are by namespace.
+	sources  map[string]map[source.Ref]source.Source
+	catalogs map[string]catalog.Catalog
+	// everywhere has one source of each likeness, and homes the namespaces that have such a one. A
+	// chart that is installed in every namespace is then passed over in one step.
+	everywhere catalog.Catalog
+	homes      map[likeness][]string
 }
+
+type likeness struct {
+	ref    source.Ref
+	target string
+}
+
+func likenessOf(s source.Source) likeness { return likeness{s.Ref, s.Rules.Target()} }
 
 // Attach is the Job that mounts ConfigMaps and Secrets, and says which of them roll a workload.
 func Attach(in *Input) (Step, []error) {
 	a := &attaching{
-		in: in, sources: map[string]map[source.Ref]source.Source{},
-		annotated: map[string][]source.Ref{}, namespaces: map[string]attach.Namespace{},
+		in: in, namespaces: map[string]attach.Namespace{}, sources: map[string]map[source.Ref]source.Source{},
+		catalogs: map[string]catalog.Catalog{}, homes: map[likeness][]string{},
 	}
+	order := map[string][]source.Ref{}
 	var problems []error
 	for _, o := range in.Objects {
 		if o.GetAPIVersion() != "v1" {
@@ -67,11 +84,33 @@ func Attach(in *Input) (Step, []error) {
 		if s.Namespace = in.NamespaceOf(o.Unstructured); a.sources[s.Namespace] == nil {
 			a.sources[s.Namespace] = map[source.Ref]source.Source{}
 		}
-		if a.sources[s.Namespace][s.Ref] = s; s.Rules.Annotated() && !slices.Contains(a.annotated[s.Namespace], s.Ref) {
-			a.annotated[s.Namespace] = append(a.annotated[s.Namespace], s.Ref)
+		if _, again := a.sources[s.Namespace][s.Ref]; !again {
+			order[s.Namespace] = append(order[s.Namespace], s.Ref)
+		}
+		a.sources[s.Namespace][s.Ref] = s
+	}
+	a.index(order)
+	return a.step, problems
+}
+
+// index makes the catalogs, with each namespace's sources in the given order.
+func (a *attaching) index(order map[string][]source.Ref) {
+	var distinct []source.Source
+	for _, namespace := range slices.Sorted(maps.Keys(order)) {
+		var sources []source.Source
+		for _, ref := range order[namespace] {
+			sources = append(sources, a.sources[namespace][ref])
+		}
+		a.catalogs[namespace] = catalog.New(sources)
+		for _, s := range a.catalogs[namespace].Annotated {
+			like := likenessOf(s)
+			if a.homes[like] == nil {
+				distinct = append(distinct, s)
+			}
+			a.homes[like] = append(a.homes[like], namespace)
 		}
 	}
-	return a.step, problems
+	a.everywhere = catalog.New(distinct)
 }
 
 // checkName keeps explain from mounting a source that the API server would refuse.
@@ -85,10 +124,8 @@ func checkName(s source.Source) error {
 func (a *attaching) step(s *Subject) error {
 	kind, ours := workload.KindOf(s.GroupVersionKind().GroupKind())
 	if !ours || a.in.Settings.Excludes(s.Namespace) {
-		for _, ref := range a.annotated[s.Namespace] {
-			if a.sources[s.Namespace][ref].Rules.Matches(s.GetLabels()) {
-				s.Reasons = append(s.Reasons, fmt.Sprintf("%s is not attached: podrig leaves a %s in namespace %s alone", ref, s.GetKind(), s.Namespace))
-			}
+		for src := range a.catalogs[s.Namespace].Matching(s.GetLabels()) {
+			s.Reasons = append(s.Reasons, fmt.Sprintf("%s is not attached: podrig leaves a %s in namespace %s alone", src.Ref, s.GetKind(), s.Namespace))
 		}
 		return nil
 	}
@@ -126,11 +163,7 @@ func (a *attaching) plan(subject *attach.Subject) (*attach.Plan, error) {
 			return nil, err
 		}
 	}
-	wanted := a.annotated[namespace]
-	if subject.Policy().HasPatterns() {
-		wanted = source.Sorted(a.sources[namespace])
-	}
-	wanted = slices.DeleteFunc(slices.Clone(wanted), func(ref source.Ref) bool { return !subject.Wants(a.sources[namespace][ref]) })
+	wanted := a.catalogs[namespace].Wanted(subject)
 	for _, ref := range subject.Needs(slices.AppendSeq(wanted, maps.Keys(sources))) {
 		if s, given := a.sources[namespace][ref]; given {
 			sources[ref] = s
@@ -144,7 +177,6 @@ func (a *attaching) plan(subject *attach.Subject) (*attach.Plan, error) {
 
 func (a *attaching) reasons(plan *attach.Plan) (reasons []string) {
 	say := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
-	w := plan.Workload
 	if plan.Policy().Ignore {
 		say("it is annotated podrig.dev/ignore, so its mounts stay as they are and nothing rolls it")
 	}
@@ -176,27 +208,35 @@ func (a *attaching) reasons(plan *attach.Plan) (reasons []string) {
 			say("its volume %s holds just what podrig would mount, so podrig takes it over with no rollout", plan.Mounted().Volumes[0].Name)
 		}
 	}
-	others := 0
-	for _, ref := range a.annotated[w.Namespace] {
-		if rules := a.sources[w.Namespace][ref].Rules; !rules.Matches(w.Labels) {
-			if others++; others <= 5 {
-				say("%s is not attached: it targets %s, and the workload's own labels don't match", ref, rules.Target())
-			}
+	reasons = append(reasons, a.unattached(plan)...)
+	for _, foreign := range plan.Policy().Foreign {
+		say("it %s", foreign)
+	}
+	return reasons
+}
+
+// unattached gives the first few reasons why a source is not attached, and looks no further.
+func (a *attaching) unattached(plan *attach.Plan) (reasons []string) {
+	w := plan.Workload
+	fills := func(ref source.Ref, why string) bool {
+		reasons = append(reasons, fmt.Sprintf("%s is not attached: %s", ref, why))
+		return len(reasons) == maxUnattached
+	}
+	for _, s := range a.catalogs[w.Namespace].Annotated {
+		if !s.Rules.Matches(w.Labels) && fills(s.Ref, "it targets "+s.Rules.Target()+", and the workload's own labels don't match") {
+			return reasons
 		}
 	}
 	// A source that names a namespace often meets a rendered chart that names none.
-	for _, namespace := range slices.Sorted(maps.Keys(a.annotated)) {
-		for _, ref := range a.annotated[namespace] {
-			if namespace == w.Namespace || slices.Contains(plan.Mounts.Order, ref) || !a.sources[namespace][ref].Rules.Matches(w.Labels) {
-				continue
-			}
-			if others++; others <= 5 {
-				say("%s is not attached: it is in namespace %s, and the workload is in %s", ref, namespace, w.Namespace)
+	for s := range a.everywhere.Matching(w.Labels) {
+		if slices.Contains(plan.Mounts.Order, s.Ref) {
+			continue
+		}
+		for _, namespace := range a.homes[likenessOf(s)] {
+			if namespace != w.Namespace && fills(s.Ref, "it is in namespace "+namespace+", and the workload is in "+w.Namespace) {
+				return reasons
 			}
 		}
-	}
-	for _, foreign := range plan.Policy().Foreign {
-		say("it %s", foreign)
 	}
 	return reasons
 }

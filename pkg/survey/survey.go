@@ -18,6 +18,7 @@ import (
 	"github.com/podrig/podrig/pkg/record"
 	"github.com/podrig/podrig/pkg/settings"
 	"github.com/podrig/podrig/pkg/source"
+	"github.com/podrig/podrig/pkg/survey/catalog"
 	"github.com/podrig/podrig/pkg/workload"
 )
 
@@ -25,17 +26,16 @@ import (
 type Survey struct {
 	// Subjects has every workload, in order.
 	Subjects []*attach.Subject
-	// Sources has each source without its content, by namespace.
-	Sources map[string][]source.Source
 	// Blind lists what the user may not read.
 	Blind []string
 
 	client     *live.Client
 	settings   settings.Settings
 	namespaces map[string]attach.Namespace
-	annotated  map[string][]source.Source
 	key        source.Key
 	ledger     record.Ledger
+	// sources has each source without its content, by namespace.
+	sources map[string]catalog.Catalog
 }
 
 // Take lists the workloads and the sources' metadata. An empty namespace means all.
@@ -43,14 +43,12 @@ func Take(ctx context.Context, client *live.Client, namespace string, set settin
 	if set.Assumed {
 		set.MountRoots = []string{"/"} // whatever podrig mounted was allowed
 	}
-	s := &Survey{
-		Sources: map[string][]source.Source{}, client: client, settings: set,
-		namespaces: map[string]attach.Namespace{}, annotated: map[string][]source.Source{},
-	}
+	s := &Survey{client: client, settings: set, namespaces: map[string]attach.Namespace{}, sources: map[string]catalog.Catalog{}}
 	var (
 		group     errgroup.Group
 		mu        sync.Mutex
 		workloads []*workload.Workload
+		sources   = map[string][]source.Source{}
 	)
 	// optional runs a read that a user with rights to one namespace may well be denied.
 	optional := func(what string, read func() error) {
@@ -84,9 +82,7 @@ func Take(ctx context.Context, client *live.Client, namespace string, set settin
 			return client.EachSource(ctx, kind, namespace, func(src source.Source) {
 				mu.Lock()
 				defer mu.Unlock()
-				if s.Sources[src.Namespace] = append(s.Sources[src.Namespace], src); src.Rules.Annotated() {
-					s.annotated[src.Namespace] = append(s.annotated[src.Namespace], src)
-				}
+				sources[src.Namespace] = append(sources[src.Namespace], src)
 			})
 		})
 	}
@@ -104,6 +100,9 @@ func Take(ctx context.Context, client *live.Client, namespace string, set settin
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	for namespace, list := range sources {
+		s.sources[namespace] = catalog.New(list)
 	}
 	slices.Sort(s.Blind)
 	slices.SortFunc(workloads, func(a, b *workload.Workload) int {
@@ -144,17 +143,7 @@ func (s *Survey) Key() source.Key { return s.key }
 
 // Needs lists the sources that a plan for the subject reads.
 func (s *Survey) Needs(subject *attach.Subject) []source.Ref {
-	candidates := s.annotated[subject.Workload.Namespace]
-	if subject.Policy().HasPatterns() {
-		candidates = s.Sources[subject.Workload.Namespace]
-	}
-	var wanted []source.Ref
-	for _, src := range candidates {
-		if subject.Wants(src) {
-			wanted = append(wanted, src.Ref)
-		}
-	}
-	return subject.Needs(wanted)
+	return subject.Needs(s.sources[subject.Workload.Namespace].Wanted(subject))
 }
 
 // Plans plans those of the subjects that podrig has business with, reading each source once.
@@ -177,7 +166,7 @@ func (s *Survey) Plans(ctx context.Context, subjects []*attach.Subject) ([]*atta
 	var group errgroup.Group
 	group.SetLimit(4)
 	for namespace, sources := range byNamespace {
-		group.Go(func() error { return s.client.Fill(ctx, namespace, sources, len(s.Sources[namespace])) })
+		group.Go(func() error { return s.client.Fill(ctx, namespace, sources, len(s.sources[namespace].All)) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -207,14 +196,21 @@ type Stray struct {
 
 // Strays lists the sources that match nothing or have a bad annotation.
 func (s *Survey) Strays() []Stray {
-	labels := map[string][]map[string]string{}
+	type located struct {
+		namespace string
+		source.Ref
+	}
+	matched := map[located]bool{}
 	for _, subject := range s.Subjects {
-		labels[subject.Workload.Namespace] = append(labels[subject.Workload.Namespace], subject.Workload.Labels)
+		w := subject.Workload
+		for src := range s.sources[w.Namespace].Matching(w.Labels) {
+			matched[located{w.Namespace, src.Ref}] = true
+		}
 	}
 	strays := []Stray{}
-	for namespace, sources := range s.annotated {
-		for _, src := range sources {
-			note := attach.Unattached(src, s.settings.MountRoots, slices.ContainsFunc(labels[namespace], src.Rules.Matches))
+	for namespace, sources := range s.sources {
+		for _, src := range sources.Annotated {
+			note := attach.Unattached(src, s.settings.MountRoots, matched[located{namespace, src.Ref}])
 			if s.settings.Excludes(namespace) {
 				note = &attach.Note{Message: fmt.Sprintf("%s is not attached: podrig leaves this namespace alone", src.Ref)}
 			}

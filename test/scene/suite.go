@@ -20,7 +20,7 @@ import (
 )
 
 // Configure sets keys of config-podrig, and returns once podrig has read them. What a test sets is
-// put back when it ends; an empty value removes a key.
+// put back when it ends; a key that was absent is left empty, which means its default.
 func Configure(t *testing.T, c *cluster.Cluster, values map[string]string) {
 	t.Helper()
 	before, err := c.Kube.CoreV1().ConfigMaps(names.Namespace).Get(t.Context(), names.Settings, metav1.GetOptions{})

@@ -63,6 +63,9 @@ func (p *planner) spots(s source.Source) []spot {
 	now.path, now.containers = p.mounted.Where(s.Ref)
 	matches := s.Rules.Matches(p.Workload.Labels)
 	problem := s.Rules.Check(p.Settings.MountRoots)
+	if s.Rules.Slip != nil {
+		p.warn(BadAnnotation, s.Ref, "%s: %v", s.Ref, s.Rules.Slip)
+	}
 	switch {
 	case s.Token:
 		p.warn(Skipped, s.Ref, "%s is not attached to %s: a service account token never is; remove its annotation", s.Ref, p.ref)

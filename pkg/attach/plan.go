@@ -86,7 +86,7 @@ func (s *Subject) Plan(sources map[source.Ref]source.Source, key source.Key) *Pl
 		}
 		p.warn("BadRecord", source.Ref{}, "%s: %v; %s", p.ref, s.Damage, outcome)
 	}
-	for _, problem := range s.policy.Problems {
+	for _, problem := range slices.Concat(s.policy.Problems, s.policy.Slips) {
 		p.warn(BadAnnotation, source.Ref{}, "%s: %v", p.ref, problem)
 	}
 	// An Argo Rollout with a workloadRef has no template of its own.

@@ -48,6 +48,8 @@ type Policy struct {
 	Named []source.Ref
 	// Problems are annotations that can't be obeyed.
 	Problems []error
+	// Slips are annotations written as labels. They change nothing.
+	Slips []error
 	// Foreign says which other tools' annotations are present and not obeyed.
 	Foreign []string
 
@@ -118,12 +120,13 @@ func (p *Policy) checkKeys(a Annotations) {
 			p.problem(key, errors.New("it is on the Pod template; move it to the workload's own metadata"))
 		}
 		if err := source.Labelled(key, a.Labels, a.Workload); err != nil {
-			p.Ignore = p.Ignore || key == names.Ignore
-			p.problem(key, err)
+			p.Slips = append(p.Slips, err)
 		}
 	}
 	for _, key := range []string{names.Reload, names.Window, names.Compat} {
-		p.problem(key+" of the Namespace", source.Labelled(key, a.Namespace.Labels, a.Namespace.Annotations))
+		if err := source.Labelled(key, a.Namespace.Labels, a.Namespace.Annotations); err != nil {
+			p.Slips = append(p.Slips, fmt.Errorf("on its Namespace, %w", err))
+		}
 	}
 	known := append([]string{record.StateKey, record.ReleaseKey, names.Nudged}, theirs...)
 	for _, key := range slices.Sorted(maps.Keys(a.Workload)) {

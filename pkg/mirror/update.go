@@ -245,7 +245,7 @@ func (m *Mirror) store(s *space, ref workload.Ref, e *Entry) {
 }
 
 func (s *space) wants(e *Entry) bool {
-	if p := e.policy; len(p.Problems)+len(p.Named) > 0 || p.HasPatterns() || p.Active() && len(e.used) > 0 {
+	if p := e.policy; len(p.Problems)+len(p.Slips)+len(p.Named) > 0 || p.HasPatterns() || p.Active() && len(e.used) > 0 {
 		return true
 	}
 	for _, src := range s.rules {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -28,6 +29,8 @@ type Rules struct {
 	Ignore bool
 	// Problem is the first bad annotation. Such a source stays wherever it is mounted.
 	Problem error
+	// Slip is an annotation written as a label, on a source that works without it. It changes nothing.
+	Slip error
 
 	ReloaderIgnore, ReloaderMatch bool
 }
@@ -69,7 +72,7 @@ var known = []string{names.AttachTo, names.MountPath, names.Containers, names.Ro
 func Labelled(key string, labels, annotations map[string]string) error {
 	_, labelled := labels[key]
 	if _, annotated := annotations[key]; labelled && !annotated {
-		return errors.New("it is written as a label; move it to the annotations")
+		return fmt.Errorf("%s is written as a label, where it does nothing; move it to the annotations", key)
 	}
 	return nil
 }
@@ -85,11 +88,6 @@ func ParseRules(kind Kind, annotations, labels map[string]string) Rules {
 		if err != nil && r.Problem == nil {
 			r.Problem = fmt.Errorf("annotation %s: %w", key, err)
 		}
-	}
-	for _, key := range known {
-		err := Labelled(key, labels, annotations)
-		r.Ignore = r.Ignore || err != nil && (key == names.Ignore || key == names.Roll)
-		problem(key, err)
 	}
 	read := func(key string, parse func(string) error) {
 		value, ok := annotations[key]
@@ -115,10 +113,6 @@ func ParseRules(kind Kind, annotations, labels map[string]string) Rules {
 	})
 	read(names.AttachTo, r.parseSelector)
 	read(names.Attach, func(v string) error { return r.parseTargetApp(kind, v, annotations) })
-	// Either word alone may be another tool's label.
-	if len(r.Targets) == 0 && labels[names.TargetApp]+annotations[names.TargetApp] != "" {
-		problem(names.Attach, Labelled(names.Attach, labels, annotations))
-	}
 	read(names.MountPath, r.parsePath)
 	read(names.Containers, func(v string) error {
 		if r.Containers = settings.List(v); len(r.Containers) == 0 {
@@ -137,6 +131,17 @@ func ParseRules(kind Kind, annotations, labels map[string]string) Rules {
 	if stray != "" {
 		problem(stray, fmt.Errorf("podrig has no such annotation for a %s; it has %s", kind, strings.Join(known, ", ")))
 	}
+	for _, key := range known {
+		r.Slip = cmp.Or(r.Slip, Labelled(key, labels, annotations))
+	}
+	if len(r.Targets) > 0 {
+		return r
+	}
+	// Either word alone may be another tool's label.
+	if labels[names.TargetApp]+annotations[names.TargetApp] != "" {
+		r.Slip = cmp.Or(r.Slip, Labelled(names.Attach, labels, annotations))
+	}
+	r.Problem, r.Slip = cmp.Or(r.Problem, r.Slip), nil
 	return r
 }
 

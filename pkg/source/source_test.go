@@ -75,27 +75,31 @@ func TestRules(t *testing.T) {
 	}
 }
 
-func TestAnAnnotationWrittenAsALabelIsNamed(t *testing.T) {
+func TestAnAnnotationWrittenAsALabelIsNamedAndNotObeyed(t *testing.T) {
 	type a = map[string]string
 	for _, row := range []struct {
 		annotations, labels a
-		named               string
-		ignore              bool
+		problem, slip       string
 	}{
-		{nil, a{names.AttachTo: "shop"}, names.AttachTo, false},
-		{nil, a{"attach": "true", "targetApp": "shop"}, "attach", false},
-		{a{"targetApp": "shop"}, a{"attach": "true"}, "attach", false},
-		{a{names.AttachTo: "a"}, a{names.Roll: "false"}, names.Roll, true},
-		{a{names.Ignore: "false"}, a{names.Roll: "false"}, names.Roll, true},
-		{nil, a{names.Ignore: "true"}, names.Ignore, true},
-		{nil, a{"attach": "true"}, "", false},
-		{nil, a{"targetApp": "shop"}, "", false},
-		{a{names.AttachTo: "a"}, a{names.AttachTo: "a", "attach": "true", "targetApp": "shop"}, "", false},
+		{nil, a{names.AttachTo: "shop"}, names.AttachTo, ""},
+		{nil, a{"attach": "true", "targetApp": "shop"}, "attach", ""},
+		{a{"targetApp": "shop"}, a{"attach": "true"}, "attach", ""},
+		{nil, a{names.Ignore: "true"}, names.Ignore, ""},
+		{a{names.AttachTo: "a"}, a{names.Roll: "false"}, "", names.Roll},
+		{nil, a{"attach": "true"}, "", ""},
+		{nil, a{"targetApp": "shop"}, "", ""},
+		{a{names.AttachTo: "a"}, a{names.AttachTo: "a", "attach": "true", "targetApp": "shop"}, "", ""},
 	} {
+		named := func(err error) string {
+			if err == nil {
+				return ""
+			}
+			key, _, _ := strings.Cut(err.Error(), " is written as a label")
+			return key
+		}
 		r := ParseRules(ConfigMap, row.annotations, row.labels)
-		named := r.Problem != nil && strings.Contains(r.Problem.Error(), row.named+": it is written as a label")
-		if r.Ignore != row.ignore || (r.Problem != nil) != named || named != (row.named != "") {
-			t.Errorf("the annotations %v and labels %v give %v and ignore %v", row.annotations, row.labels, r.Problem, r.Ignore)
+		if named(r.Problem) != row.problem || named(r.Slip) != row.slip || r.Ignore || r.NoRoll {
+			t.Errorf("the annotations %v and labels %v give %+v", row.annotations, row.labels, r)
 		}
 	}
 }

@@ -100,26 +100,30 @@ func TestAMistypedKeyOnAWorkloadGetsAWarning(t *testing.T) {
 	s.Event("shop", "BadAnnotation", "podrig.dev/windows")
 }
 
-func TestAnnotationsWrittenAsLabelsGetAWarningAndRollNothing(t *testing.T) {
+func TestAnnotationsWrittenAsLabelsGetAWarningAndChangeNothing(t *testing.T) {
 	s := parallel(t)
-	const warning = "written as a label"
-	till, db := scene.App("till"), scene.ConfigMap("db")
-	s.Put(car, db, shop, till.EnvFrom(db).Reload("auto"), scene.App("plain"))
+	const warning = " is written as a label"
+	till := scene.App("till").EnvFrom(db).Label(names.Ignore, "false")
+	s.Put(car.Label(names.Containers, "main"), db, shop, till.Reload("auto"), scene.App("plain"))
+	s.Event("car", "BadAnnotation", names.Containers+warning)
+	s.Event("till", "BadAnnotation", names.Ignore+warning)
+	s.Expect(shop, 0, at("car"))
+	s.Put(car.Label(names.Roll, "true").Value("2"), db.Value("2"))
+	s.Expect(shop, 1, at("car"))
+	s.Expect(till, 1)
 
 	s.Put(scene.ConfigMap("bike").Label("attach", "true").Label("targetApp", "shop"))
-	s.Event("bike", "BadAnnotation", "attach", warning)
-
-	s.Put(car.Label(names.Roll, "false").Value("2"))
-	s.Event("car", "BadAnnotation", names.Roll, warning)
-	s.Expect(shop, 0, at("car"))
-
-	s.Put(till.EnvFrom(db).Reload("auto").Label(names.Ignore, "true"), db.Value("2"))
-	s.Event("till", "BadAnnotation", names.Ignore, warning)
-	s.Expect(till, 0)
+	s.Event("bike", "BadAnnotation", "attach"+warning)
 
 	s.Kubectl("", "label", "namespace", s.NS, names.Reload+"=auto").OK(t)
-	s.Event("plain", "BadAnnotation", names.Reload+" of the Namespace", warning)
-	scene.Contains(t, s.CLI("status").Stdout, names.Reload+" of the Namespace", warning)
+	s.Event("plain", "BadAnnotation", "on its Namespace, "+names.Reload+warning)
+	scene.Contains(t, s.CLI("status").Stdout, "plain", "on its Namespace, "+names.Reload+warning)
+
+	// An edit made while it is opted out is no change later.
+	s.Put(till, db.Value("3"))
+	s.Expect(till, 1)
+	s.Put(till.Reload("auto"))
+	s.Expect(till, 1)
 }
 
 func TestPodrigsOwnWritesAreNoReverts(t *testing.T) {

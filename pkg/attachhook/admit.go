@@ -3,12 +3,10 @@
 package attachhook
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"time"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -134,29 +132,4 @@ func asked(annotations map[string]string) map[string]string {
 	delete(kept, record.StateKey)
 	delete(kept, record.ReleaseKey)
 	return kept
-}
-
-// compareTemplates reports whether the owner's part of the template is unchanged, fields unknown to
-// our types included. If so, restore puts back the stored template, down to the order of its lists.
-func compareTemplates(request *admissionv1.AdmissionRequest, now, old *attach.Subject) (restore attach.Patch, same bool, err error) {
-	kind := now.Workload.Kind
-	var whole, owners [2][]byte
-	for i, raw := range [][]byte{request.Object.Raw, request.OldObject.Raw} {
-		if whole[i], err = workload.RawTemplate(kind, raw); err != nil {
-			return nil, false, err
-		}
-	}
-	if bytes.Equal(whole[0], whole[1]) {
-		return nil, true, nil
-	}
-	if attach.Fingerprint(now.Owned().Owner()) != attach.Fingerprint(old.Owned().Owner()) {
-		return nil, false, nil
-	}
-	for i, subject := range []*attach.Subject{now, old} {
-		if owners[i], err = subject.Owned().Rewrite("", record.Mounts{}, "").ApplyTo(whole[i]); err != nil {
-			return nil, false, err
-		}
-	}
-	restore = attach.Patch{{Op: "add", Path: kind.TemplatePath(), Value: whole[1]}}
-	return restore, jsonpatch.Equal(owners[0], owners[1]), nil
 }

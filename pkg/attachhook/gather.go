@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/podrig/podrig/pkg/attach"
@@ -17,6 +18,8 @@ import (
 // cachePeriod is how often, at most, the API server checks that its cache is current. A list that
 // comes sooner after another waits for the next check.
 const cachePeriod = 100 * time.Millisecond
+
+var slowed = rate.Sometimes{Interval: time.Minute}
 
 func (a *Admitter) namespace(ctx context.Context, name string) attach.Namespace {
 	namespace, known := a.Mirror.Namespace(name)
@@ -75,7 +78,9 @@ func (a *Admitter) catchUp(ctx context.Context, kind source.Kind) bool {
 	defer cancel()
 	err := a.Mirror.CatchUp(ctx, kind)
 	if err != nil {
-		a.Env.Log.Debug("listing sources instead of catching up", zap.Error(err))
+		slowed.Do(func() {
+			a.Env.Log.Warn("workloads are admitted more slowly; if this lasts, apply podrig's manifests again", zap.Error(err))
+		})
 	}
 	return err == nil
 }

@@ -35,10 +35,15 @@ spec:
        schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `
 
+// installRollouts does so after podrig has started.
+func installRollouts(t *testing.T) {
+	c.Apply(t, "", rolloutCRD)
+	c.Kubectl(t, "", "wait", "--for=condition=Established", "crd/rollouts.argoproj.io").OK(t)
+}
+
 func TestEveryKindIsAttachedRolledAndLeftAsItsOwnerWroteIt(t *testing.T) {
 	t.Parallel()
-	c.Apply(t, "", rolloutCRD) // after podrig has started
-	c.Kubectl(t, "", "wait", "--for=condition=Established", "crd/rollouts.argoproj.io").OK(t)
+	installRollouts(t)
 	for _, kind := range workload.Kinds {
 		t.Run(string(kind), func(t *testing.T) {
 			s := parallel(t)

@@ -22,6 +22,7 @@ type hindered struct {
 	lag                   atomic.Int64
 	failLists, failWrites atomic.Bool
 	writes                atomic.Int64
+	webhook               *sandbox.Program
 }
 
 type lagging struct {
@@ -39,7 +40,7 @@ func (l lagging) Write(p []byte) (int, error) {
 func hinder(t *testing.T) *hindered {
 	h := &hindered{}
 	stop(t, false)
-	c.StartWebhook(t, sandbox.Replica{APIServer: c.APIProxy(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	h.webhook = c.StartWebhook(t, sandbox.Replica{APIServer: c.APIProxy(t, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		last, fail := path.Base(r.URL.Path), false
 		switch sources := last == "configmaps" || last == "secrets"; {
 		case last == live.MarkerName:
@@ -96,9 +97,21 @@ func TestSourcesFromTheSameApplyAreAttachedThoughTheWatchIsBehind(t *testing.T) 
 	cluster.Eventually(t, func() error { return applyTogether(large) })
 	h.failLists.Store(false)
 
+	t.Log("and no workload relies on the markers of the one before")
+	h.lag.Store(0)
+	before := h.writes.Load()
+	for i := range 10 {
+		large.Put(scene.App(fmt.Sprint("next", i)).Replicas(0))
+	}
+	if n := h.writes.Load() - before; n < 20 {
+		t.Errorf("10 workloads wrote the two markers %d times", n)
+	}
+	h.lag.Store(int64(50 * time.Millisecond))
+
 	t.Log("it is listed when the markers can't be written")
 	h.failWrites.Store(true)
 	cluster.Must(t, applyTogether(large))
+	scene.Contains(t, h.webhook.Log(), "admitted more slowly")
 	h.failWrites.Store(false)
 
 	t.Log("and when the watch is too far behind")

@@ -3,12 +3,14 @@ package attach
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/podrig/podrig/pkg/apis/names"
 	"github.com/podrig/podrig/pkg/record"
+	"github.com/podrig/podrig/pkg/workload"
 	"github.com/podrig/podrig/test/cluster"
 	"github.com/podrig/podrig/test/scene"
 )
@@ -50,6 +52,38 @@ func TestAnUnchangedManifestKeepsTheMountAndRollsNothing(t *testing.T) {
 				s.Expect(shop, rollouts+3, at("car"))
 			})
 		}
+	}
+}
+
+// A custom resource keeps the empty values that charts render, where a built-in kind drops them.
+func TestEmptyValuesInAnArgoRolloutAreNoChange(t *testing.T) {
+	t.Parallel()
+	installRollouts(t)
+	for _, empty := range []string{"[]", "null"} {
+		for name, command := range map[string][]string{"apply": {"apply"}, "server-side apply": {"apply", "--server-side"}} {
+			t.Run(name+" of "+empty, func(t *testing.T) {
+				s := parallel(t)
+				w := shop.As(workload.Rollout).Main("volumeMounts: " + empty).Pod("volumes: " + empty)
+				apply := func(w scene.Workload) {
+					s.Kubectl(strings.ReplaceAll(s.Text(w), "annotations: null", "annotations: {}"), append(command, "-f", "-")...).OK(t)
+				}
+				s.Put(car)
+				for range 3 {
+					apply(w)
+				}
+				s.Expect(w, 0, at("car"))
+
+				apply(w.Main("fieldFromTheFuture: {}"))
+				scene.Contains(t, s.Kubectl("", "get", "rollout/shop", "-o", "jsonpath={.spec}").OK(t), "fieldFromTheFuture")
+			})
+		}
+	}
+
+	s, plain := scene.New(t, c), shop.As(workload.Rollout)
+	s.Put(plain.Main("args: []"))
+	s.Put(plain)
+	if stored := s.Kubectl("", "get", "rollout/shop", "-o", "jsonpath={.spec}").OK(t); strings.Contains(stored, "args") {
+		t.Errorf("podrig has no part in it, and undid its owner's edit: %s", stored)
 	}
 }
 

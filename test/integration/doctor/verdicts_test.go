@@ -174,6 +174,44 @@ func TestAHealthyClusterGetsALineAndNoWrite(t *testing.T) {
 	}
 }
 
+func TestWhatIsLeftOfAProductKeepsItsWebhook(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: hook}, spec: {containers: [{name: main, image: app}]}}`
+	running := func(image string) string {
+		return strings.Replace(workload("Deployment", "hook", ""), "image: app", "image: '"+image+"'", 1)
+	}
+	for name, row := range map[string]struct {
+		// left goes in the missing Service's namespace if an operator owns it, and otherwise elsewhere.
+		left  string
+		owned bool
+		want  want
+	}{
+		"a Deployment that its operator's owns":     {running("r.example/basalt:v1"), true, want{Down, Blocks, "still be installed: Deployment", nil}},
+		"a Pod that its operator's Deployment owns": {pod, true, want{Down, Blocks, "still be installed: Pod", nil}},
+		"an image's folder":                         {running("r.example/basalt/controller:v1"), false, want{Down, Blocks, "still be installed: Deployment", nil}},
+		"only its maker's sample":                   {running("r.example/basalt/bookinfo:v1"), false, want{Orphaned, Blocks, "No workload of its product", nil}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, home, elsewhere := newWard(t, shared), shared.Namespace(t), shared.Namespace(t)
+			if row.owned {
+				// The operator is plainly another product, so only what it owns can count.
+				w.Apply(t, home, strings.Replace(workload("Deployment", "keeper", ""), "image: app", "image: keeper", 1))
+				uid := w.Kubectl(t, "", "get", "-n", home, "deployment/keeper", "-o", "jsonpath={.metadata.uid}").OK(t)
+				owner := fmt.Sprintf("{name: hook, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: keeper, uid: %s, controller: true}]}", uid)
+				w.Apply(t, home, strings.Replace(row.left, "{name: hook}", owner, 1))
+			} else {
+				w.Apply(t, elsewhere, row.left)
+			}
+			w.install("", configuration(Validating, "basalt", w.entry("basalt", service(home, "basalt-webhook"))))
+			w.awaitRefusal("basalt-webhook")
+			w.await("basalt", row.want)
+			w.repair(map[Verdict]int{Down: 1}[row.want.verdict], fix)
+			if kept := w.validating("basalt") != nil; kept != (row.want.verdict == Down) {
+				t.Errorf("--fix kept it: %t", kept)
+			}
+		})
+	}
+}
+
 func TestAReadThatFailsNeverMakesAnOrphan(t *testing.T) {
 	w := newWard(t, shared)
 	home := w.Namespace(t)

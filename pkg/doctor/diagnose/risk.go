@@ -19,6 +19,10 @@ func (d *diagnosis) backends(e *Entry) (found []*Workload) {
 			found = append(found, w)
 		}
 	}
+	// The advice is about the first, and without a selector any part of the product is here.
+	if i := slices.IndexFunc(found, func(w *Workload) bool { return w.Name == e.Service().Name }); i > 0 && selector == nil {
+		found[0], found[i] = found[i], found[0]
+	}
 	return found
 }
 

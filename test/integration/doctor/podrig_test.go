@@ -32,6 +32,7 @@ func TestPodrigKilledWithNoChanceToCleanUp(t *testing.T) {
 	a.Apply(t, a.ns, workload("Deployment", "web", "")+workload("DaemonSet", "agent", ""))
 	f := a.await(first, want{Down, Blocks, "", []string{"Deployment/web"}})
 	b.await(second, want{verdict: Down, effect: Blocks})
+	a.run(1, nil, "deployment/"+names.Webhook) // not the consumer, which has podrig's name too
 	a.follow(f, "delete its Placement")
 	cluster.Eventually(t, a.tryPod)
 

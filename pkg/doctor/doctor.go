@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync/atomic"
@@ -89,7 +90,7 @@ type Examination struct {
 // Examine judges every webhook. It stores nothing in the cluster.
 func (d *Doctor) Examine(ctx context.Context) (*Examination, error) {
 	s, err := d.gather(ctx)
-	if err != nil {
+	if err = cmp.Or(interrupted(ctx), err); err != nil {
 		return nil, err
 	}
 	return &Examination{diagnose.Diagnose(s, d.options), s}, nil

@@ -48,7 +48,7 @@ func (d *Doctor) followUp(ctx context.Context, before *Examination, done []*diag
 	case <-ctx.Done():
 	}
 	// Taking the annotation off is a second nudge, for an API server that heard late.
-	d.nudge(context.WithoutCancel(ctx), waiting, "null", say)
+	d.nudge(ctx, waiting, "null", say)
 
 	if outcome.After, err = d.Examine(ctx); err != nil {
 		return fmt.Errorf("the changes were made, but the last check failed: %w", err)
@@ -65,6 +65,8 @@ func (d *Doctor) followUp(ctx context.Context, before *Examination, done []*diag
 
 // verify repeats the dry runs until none fails at an entry that was changed.
 func (d *Doctor) verify(ctx context.Context, runs []*diagnose.DryRun, entries []*diagnose.Entry, say Say) {
+	ctx, done := finishing(ctx) // a nudge is of no use until the API server has heard
+	defer done()
 	var stuck *diagnose.Entry
 	deadline := time.Now().Add(spread)
 	_ = wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) { // the caller sees ctx end
@@ -78,6 +80,8 @@ func (d *Doctor) verify(ctx context.Context, runs []*diagnose.DryRun, entries []
 	})
 	next := slices.IndexFunc(runs, func(run *diagnose.DryRun) bool { return run.Failure() != "" })
 	switch {
+	case ctx.Err() != nil:
+		say("Not verified: %v.", errInterrupted)
 	case stuck != nil:
 		say("Not verified: a dry run still fails at %s.", stuck.Path())
 	case next >= 0:
@@ -93,6 +97,8 @@ func (d *Doctor) verify(ctx context.Context, runs []*diagnose.DryRun, entries []
 
 // nudge sets the annotation to a JSON value, and returns the workloads that took it.
 func (d *Doctor) nudge(ctx context.Context, workloads []*diagnose.Workload, value string, say Say) (reached []*diagnose.Workload) {
+	ctx, done := finishing(ctx) // another run would find nothing to fix, and nudge nobody
+	defer done()
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, names.Nudged, value)
 	errs := make([]error, len(workloads))
 	inParallel(len(workloads), func(i int) {

@@ -73,7 +73,7 @@ func (d *Doctor) gather(ctx context.Context) (*diagnose.Snapshot, error) {
 	if s.DryRuns = runs; !suspect && s.Suspect() {
 		readRest()
 	}
-	return s, ctx.Err()
+	return s, nil
 }
 
 // read lists the sources all at once, and records how each went.

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ func (d *Doctor) Repair(ctx context.Context, plan *diagnose.Plan, wish diagnose.
 		path, err = save(file, path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no backup, so nothing was changed: %w", err)
+		return nil, fmt.Errorf("no backup, so nothing was changed: %w", cmp.Or(interrupted(ctx), err))
 	}
 	say("Backed up to %s", path)
 
@@ -61,6 +62,9 @@ func (d *Doctor) Repair(ctx context.Context, plan *diagnose.Plan, wish diagnose.
 
 	var done []*diagnose.Change
 	for _, change := range due.Changes {
+		if ctx.Err() != nil {
+			break
+		}
 		c := change.Configuration
 		if err := d.apply(ctx, changes[c.UID], backup.Mark{At: file.Created, Backup: path}); err != nil {
 			say("Could not change %s: %v", diagnose.Path(c.Kind, c.Name), err)
@@ -70,7 +74,7 @@ func (d *Doctor) Repair(ctx context.Context, plan *diagnose.Plan, wish diagnose.
 		done = append(done, change)
 	}
 	if outcome.Changed = len(done); len(done) == 0 {
-		return outcome, ctx.Err()
+		return outcome, interrupted(ctx)
 	}
 	say("Changed %d of %d in the plan.", len(done), len(plan.Changes))
 	return outcome, d.followUp(ctx, fresh, done, outcome, say)
@@ -134,6 +138,8 @@ func (d *Doctor) apply(ctx context.Context, c backup.Change, mark backup.Mark) (
 	if c.Before == nil {
 		return errors.New("it is not in the backup")
 	}
+	ctx, done := finishing(ctx)
+	defer done()
 	client, o := d.configurations(c.Before.GetKind()), c.Before
 	// A finalizer would keep a deleted configuration in force, so it is emptied first.
 	if !c.Deletes() || len(o.GetFinalizers()) > 0 {

@@ -24,6 +24,9 @@ func (d *Doctor) Undo(ctx context.Context, file *backup.File, dryRun bool, say S
 	}
 	complete = true
 	for _, change := range file.Changes {
+		if ctx.Err() != nil {
+			return false, fmt.Errorf("%w; run it again for the rest", errInterrupted)
+		}
 		path := diagnose.Path(change.Before.GetKind(), change.Before.GetName())
 		var undo backup.Undo
 		raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -46,10 +49,12 @@ func (d *Doctor) Undo(ctx context.Context, file *backup.File, dryRun bool, say S
 		}
 		complete = complete && err == nil && len(undo.Newer) == 0
 	}
-	return complete, ctx.Err()
+	return complete, nil
 }
 
 func (d *Doctor) restore(ctx context.Context, file *backup.File, change backup.Change, dryRun bool) (backup.Undo, error) {
+	ctx, done := finishing(ctx)
+	defer done()
 	client := d.configurations(change.Before.GetKind())
 	live, err := client.Get(ctx, change.Before.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

@@ -1,11 +1,13 @@
 package doctor_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -14,9 +16,12 @@ import (
 	v1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/podrig/podrig/pkg/cli"
 	. "github.com/podrig/podrig/pkg/doctor/diagnose"
 	"github.com/podrig/podrig/test/cluster"
+	"github.com/podrig/podrig/test/scene"
 )
 
 func TestNothingChangesWithoutConsentAndABackup(t *testing.T) {
@@ -152,6 +157,72 @@ func TestAClosedPipeStopsNoRepairHalfWay(t *testing.T) {
 				t.Errorf("after %v, %s is there: %t", args, name, there)
 			}
 		}
+	}
+}
+
+// interruptAt runs the doctor, and presses Ctrl-C as it sends its first request with that method,
+// which lands whether or not the doctor stays for the answer.
+func (w ward) interruptAt(method, resource string, args ...string) string {
+	ctx, interrupt := context.WithCancel(w.t.Context())
+	defer interrupt()
+	proxy := w.APIProxy(w.t, func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == method && strings.Contains(r.URL.Path, resource) {
+			interrupt()
+		}
+		next.ServeHTTP(rw, r.WithContext(w.t.Context()))
+	})
+	var output strings.Builder
+	args = slices.Concat(w.CLIFlags(), []string{"doctor", "--server", proxy}, args)
+	if code := cli.Run(ctx, args, genericiooptions.IOStreams{Out: &output, ErrOut: &output}); code != ExitUnsure {
+		w.t.Errorf("exit code %d:\n%s", code, &output)
+	}
+	if got := output.String(); !strings.Contains(got, "interrupted") || strings.Contains(got, "Could not") {
+		w.t.Errorf("want it to blame the interrupt and nothing else:\n%s", got)
+	}
+	return output.String()
+}
+
+func TestAnInterruptLeavesNoChangeUntoldOrHalfDone(t *testing.T) {
+	for name, row := range map[string]struct {
+		method, resource string
+		says             []string
+		left             int
+	}{
+		"the backup":       {http.MethodGet, "/namespaces/kube-system", []string{"nothing was changed"}, 2},
+		"the first change": {http.MethodDelete, "/ghost-", []string{"Changed 1 of 2", "Nudged Deployment", "To undo"}, 1},
+		"the nudge":        {http.MethodPatch, "/replicasets/", []string{"Changed 2 of 2", "Nudged Deployment", "To undo"}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWard(t, shared)
+			for _, name := range []string{"ghost-a", "ghost-b"} {
+				w.install("", configuration(Validating, name, w.entry(name, gone("ghost"))))
+			}
+			owners := func() string {
+				return w.Kubectl(t, "", "get", "validatingwebhookconfigurations", "-o", "jsonpath={.items[*].metadata.managedFields}").OK(t)
+			}
+			installed := owners()
+			w.awaitRefusal("ghost")
+			w.Apply(t, w.ns, workload("Deployment", "web", ""))
+			w.await("ghost-a", want{Orphaned, Blocks, "", []string{"Deployment/web"}})
+
+			file := filepath.Join(t.TempDir(), "backup.json")
+			scene.Contains(t, w.interruptAt(row.method, row.resource, "--fix", "--yes", "--min-age=0s", "--backup", file), row.says...)
+			if n := strings.Count(w.Kubectl(t, "", "get", "validatingwebhookconfigurations", "-o", "name").OK(t), "ghost-"); n != row.left {
+				t.Errorf("%d configurations are left, want %d", n, row.left)
+			}
+			if state := w.Kubectl(t, "", "get", "-n", w.ns, "deployments,replicasets", "-o", "yaml").OK(t); strings.Contains(state, "nudged") {
+				t.Errorf("the nudge left a trace:\n%s", state)
+			}
+			if row.left > 0 {
+				return
+			}
+
+			scene.Contains(t, w.interruptAt(http.MethodPost, "/validatingwebhookconfigurations", "undo", file), "Restored", "run it again")
+			w.run(0, []string{"undo", file}, "already as it was", "Restored")
+			if diff := cmp.Diff(installed, owners()); diff != "" {
+				t.Errorf("the fields were not handed back: %s", diff)
+			}
+		})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/podrig/podrig/pkg/mirror"
 	"github.com/podrig/podrig/pkg/record"
 	"github.com/podrig/podrig/pkg/rollout"
+	"github.com/podrig/podrig/pkg/workload"
 )
 
 // metrics are counted here, from what the cluster shows, so that they survive the consumer's scaling to zero.
@@ -79,10 +80,11 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	holds, phases, oldest := map[record.Hold]int{}, map[record.Phase]int{}, time.Duration(0)
+	held, ledger := map[workload.Ref]record.Hold{}, t.ledger.Get()
 	t.mu.Lock()
-	for _, e := range t.active {
+	for ref, e := range t.active {
 		if e.Pending != nil {
-			holds[e.Pending.Hold]++
+			held[ref] = e.Pending.Hold
 		}
 		if e.Rollout != nil {
 			phases[e.Rollout.Phase]++
@@ -92,11 +94,19 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		oldest = max(oldest, time.Since(since))
 	}
 	t.mu.Unlock()
-	holds[record.Refused] = max(holds[record.Refused], len(t.ledger.Get().Refusals))
-	for ref := range t.ledger.Get().Reverts {
-		if e := t.mirror.Entry(ref); e != nil && !e.HasState && rollout.BacksOff(t.ledger.Get(), ref, time.Now()) {
-			holds[record.Reverted]++
+	// The ledger has the holds that couldn't be recorded on a workload, and outlives the workload.
+	for ref := range ledger.Reverts {
+		if e := t.mirror.Entry(ref); e != nil && !e.HasState && rollout.BacksOff(ledger, ref, time.Now()) {
+			held[ref] = record.Reverted
 		}
+	}
+	for ref := range ledger.Refusals {
+		if t.mirror.Entry(ref) != nil {
+			held[ref] = record.Refused
+		}
+	}
+	for _, hold := range held {
+		holds[hold]++
 	}
 
 	// Only known values become labels: anyone who can edit a workload can edit its State.

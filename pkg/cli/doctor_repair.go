@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	xterm "golang.org/x/term"
+	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/podrig/podrig/pkg/doctor"
 	"github.com/podrig/podrig/pkg/doctor/backup"
@@ -56,7 +56,7 @@ func (c *doctorCommand) repair(ctx context.Context, d *doctor.Doctor, found *doc
 	case c.dryRun:
 		c.say("Dry run: nothing was changed.")
 		return c.finish(found, diagnose.ExitClear)
-	case !c.yes && !c.confirm(ctx, d.Server()):
+	case !c.yes && !c.confirm(ctx, report.Plan(plan), d.Server()):
 		return c.finish(found, diagnose.ExitBlocked)
 	}
 
@@ -75,24 +75,34 @@ func (c *doctorCommand) repair(ctx context.Context, d *doctor.Doctor, found *doc
 }
 
 // confirm takes a yes only from a person: text in a pipe was not written for this plan.
-func (c *doctorCommand) confirm(ctx context.Context, server string) bool {
-	if in, ok := c.In.(*os.File); !ok || !xterm.IsTerminal(int(in.Fd())) {
+func (c *doctorCommand) confirm(ctx context.Context, plan, server string) bool {
+	if !printers.IsTerminal(c.In) {
 		c.say("Nothing was changed: there is no terminal to ask at. Add --yes to go ahead.")
 		return false
 	}
-	fmt.Fprintf(c.ErrOut, "Back up, then make these changes on %s? [y/N] ", term.Escape(server))
+	// With one stream redirected, the plan and the question must both show on the other.
+	screen := c.ErrOut
+	if !printers.IsTerminal(screen) && printers.IsTerminal(c.Out) {
+		screen = c.Out
+	}
+	if !printers.IsTerminal(c.prose()) && printers.IsTerminal(screen) {
+		fmt.Fprint(screen, plan)
+	}
+	fmt.Fprintf(screen, "Back up, then make these changes on %s? [y/N] ", term.Escape(server))
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(c.In).ReadString('\n') // an error is a no
-		answer <- strings.ToLower(strings.TrimSpace(line))
+		line, _ := bufio.NewReader(c.In).ReadString('\n') // an error leaves the line unfinished
+		answer <- line
 	}()
+	var line string
 	select {
-	case word := <-answer:
-		if word == "y" || word == "yes" {
-			return true
-		}
+	case line = <-answer:
 	case <-ctx.Done():
-		fmt.Fprintln(c.ErrOut)
+	}
+	if !strings.HasSuffix(line, "\n") {
+		fmt.Fprintln(screen)
+	} else if word := strings.ToLower(strings.TrimSpace(line)); word == "y" || word == "yes" {
+		return true
 	}
 	c.say("Nothing was changed.")
 	return false

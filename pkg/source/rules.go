@@ -100,9 +100,9 @@ func ParseRules(kind Kind, annotations, labels map[string]string) Rules {
 		}
 		problem(key, err)
 	}
-	read(names.Ignore, func(v string) error {
-		ignore, err := settings.Bool(v)
-		r.Ignore = r.Ignore || ignore || err != nil
+	read(names.Ignore, func(v string) (err error) {
+		r.Ignore, err = settings.Bool(v)
+		r.Ignore = r.Ignore || err != nil
 		return err
 	})
 	read(names.Roll, func(v string) error {

@@ -46,6 +46,20 @@ func startReplica(t testing.TB, name string, add func(context.Context, sandbox.R
 	return p
 }
 
+// Outage kills the programs until resume, or the end of the test.
+func Outage(t testing.TB, programs ...*sandbox.Program) (resume func()) {
+	for _, p := range programs {
+		p.Kill()
+	}
+	resume = func() {
+		for _, p := range programs {
+			Must(t, p.Start(context.WithoutCancel(t.Context())))
+		}
+	}
+	t.Cleanup(resume)
+	return resume
+}
+
 // AccountKubeconfig returns a kubeconfig file for an existing ServiceAccount.
 func (c *Cluster) AccountKubeconfig(t testing.TB, namespace, account string) string {
 	t.Helper()

@@ -39,20 +39,7 @@ func stop(t *testing.T, consumerToo bool) (resume func()) {
 	if consumerToo {
 		programs = append(programs, c.Consumers()[0])
 	}
-	for _, p := range programs {
-		p.Kill()
-	}
-	resume = func() {
-		ctx := context.WithoutCancel(t.Context())
-		for _, p := range programs {
-			if !p.Running() {
-				cluster.Must(t, p.Start(ctx))
-			}
-		}
-	}
-	t.Cleanup(func() {
-		resume()
-		cluster.Must(t, scene.AwaitAdmission(context.WithoutCancel(t.Context()), c))
-	})
-	return resume
+	// Registered first, so that it runs once they are back.
+	t.Cleanup(func() { cluster.Must(t, scene.AwaitAdmission(context.WithoutCancel(t.Context()), c)) })
+	return cluster.Outage(t, programs...)
 }

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -130,20 +129,6 @@ func TestTheMetricsFollowRolloutsThroughAStall(t *testing.T) {
 	awaitEmptyLedger(t)
 }
 
-// outage kills the programs until resume, or the end of the test.
-func outage(t *testing.T, programs []*sandbox.Program) (resume func()) {
-	for _, p := range programs {
-		p.Kill()
-	}
-	resume = func() {
-		for _, p := range programs {
-			cluster.Must(t, p.Start(context.WithoutCancel(t.Context())))
-		}
-	}
-	t.Cleanup(resume)
-	return resume
-}
-
 func TestAConsumerOutageShowsInTheMetricsAndLosesNothing(t *testing.T) {
 	s := scene.New(t, c)
 	app := fleet(s, 1, config)[0]
@@ -159,7 +144,7 @@ func TestAConsumerOutageShowsInTheMetricsAndLosesNothing(t *testing.T) {
 		})
 	}
 
-	resume := outage(t, c.Consumers())
+	resume := cluster.Outage(t, c.Consumers()...)
 	s.Put(config.Value("2"))
 	await(true, "podrig_events_sent_total", `result="failed"`)
 	before = c.Metrics(t, leader(t))
@@ -178,7 +163,7 @@ func TestTheAlertsSelectSeriesThatExist(t *testing.T) {
 	t.Cleanup(func() { c.Delete(t, "", placement) })
 	c.Kubectl(t, "", "wait", "--for=condition=Ready", "--timeout=2m", "placement/"+s.NS).OK(t)
 	exported := c.Metrics(t, leader(t))
-	resume := outage(t, c.Webhooks())
+	resume := cluster.Outage(t, c.Webhooks()...)
 	scene.Contains(t, s.Kubectl("", "run", "refused", "--image=app").Stderr, "failed calling webhook")
 	exported += c.Metrics(t, c.APIServer)
 	resume()

@@ -44,7 +44,7 @@ func (a *Admitter) plan(ctx context.Context, subject *attach.Subject, dryRun boo
 	wanted := append(slices.Concat(found...), a.Mirror.Wanted(w.Namespace, w.Labels, subject.Policy())...)
 	slices.SortFunc(wanted, source.Compare)
 
-	sources, key, err := a.Keys.Gather(ctx, w.Namespace, subject.Needs(slices.Compact(wanted)))
+	sources, key, err := a.Keys.Gather(ctx, w.Namespace, subject.Needs(wanted))
 	a.tolerate(err)
 	return subject.Plan(sources, key)
 }

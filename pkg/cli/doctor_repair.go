@@ -46,7 +46,8 @@ func (c *doctorCommand) repair(ctx context.Context, d *doctor.Doctor, found *doc
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(c.prose(), report.Text(found.Report), "\n", report.Plan(plan))
+	planned := report.Plan(plan)
+	fmt.Fprint(c.prose(), report.Text(found.Report), "\n", planned)
 	switch {
 	case len(plan.Changes) == 0:
 		if c.wish.Orphans && len(plan.LeftAlone) == 0 {
@@ -56,7 +57,7 @@ func (c *doctorCommand) repair(ctx context.Context, d *doctor.Doctor, found *doc
 	case c.dryRun:
 		c.say("Dry run: nothing was changed.")
 		return c.finish(found, diagnose.ExitClear)
-	case !c.yes && !c.confirm(ctx, report.Plan(plan), d.Server()):
+	case !c.yes && !c.confirm(ctx, planned, d.Server()):
 		return c.finish(found, diagnose.ExitBlocked)
 	}
 

@@ -2,7 +2,7 @@ package mirror
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -56,19 +56,20 @@ func (m *Mirror) Follows(kind source.Kind) bool {
 // It writes the marker and waits to see that: one watch brings all namespaces' writes in order.
 func (m *Mirror) CatchUp(ctx context.Context, kind source.Kind) error {
 	mark, err := m.mark(ctx, kind)
-	for err == nil {
+	if err != nil {
+		return err
+	}
+	for {
 		version, moved := m.progress[kind].at()
-		order, unordered := resourceversion.CompareResourceVersion(version, mark)
-		if unordered != nil || order >= 0 {
-			return unordered
+		if order, err := resourceversion.CompareResourceVersion(version, mark); err != nil || order >= 0 {
+			return err
 		}
 		select {
 		case <-moved:
 		case <-ctx.Done():
-			err = errors.New("the watch of " + kind.Resource().Resource + " is behind")
+			return fmt.Errorf("the watch of %s is behind", kind.Resource().Resource)
 		}
 	}
-	return err
 }
 
 // mark gives the version of a write that began after this call. Callers at one time share it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,8 @@ func (d *Doctor) followUp(ctx context.Context, before *Examination, done []*diag
 
 	lastLook := time.After(watch)
 	d.verify(ctx, diagnose.PlanDryRuns(before.snapshot, entries, d.home), entries, say)
-	waiting = d.nudge(ctx, waiting, fmt.Sprintf("%q", time.Now().UTC().Format(time.RFC3339Nano)), say)
+	waiting = d.nudge(ctx, waiting, fmt.Sprintf("%q", time.Now().UTC().Format(time.RFC3339Nano)), say,
+		"Could not nudge %s, so a retry may take up to 17 minutes: %v")
 	if len(waiting) > 0 {
 		say("Nudged %s to retry now. Nothing is rolled.", diagnose.Some(waiting))
 	}
@@ -48,7 +50,7 @@ func (d *Doctor) followUp(ctx context.Context, before *Examination, done []*diag
 	case <-ctx.Done():
 	}
 	// Taking the annotation off is a second nudge, for an API server that heard late.
-	d.nudge(ctx, waiting, "null", say)
+	d.nudge(ctx, waiting, "null", say, "Could not take the annotation "+names.Nudged+" off %s: %v. It does no harm, and kubectl annotate removes it.")
 
 	if outcome.After, err = d.Examine(ctx); err != nil {
 		return fmt.Errorf("the changes were made, but the last check failed: %w", err)
@@ -95,16 +97,26 @@ func (d *Doctor) verify(ctx context.Context, runs []*diagnose.DryRun, entries []
 	}
 }
 
-// nudge sets the annotation to a JSON value, and returns the workloads that took it.
-func (d *Doctor) nudge(ctx context.Context, workloads []*diagnose.Workload, value string, say Say) (reached []*diagnose.Workload) {
-	ctx, done := finishing(ctx) // another run would find nothing to fix, and nudge nobody
-	defer done()
+// nudge sets the annotation to a JSON value, and returns the workloads that took it. If any didn't,
+// it says the complaint, with them and a cause.
+func (d *Doctor) nudge(ctx context.Context, workloads []*diagnose.Workload, value string, say Say, complaint string) (reached []*diagnose.Workload) {
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, names.Nudged, value)
 	errs := make([]error, len(workloads))
+	// Another run would find nothing to fix, so after an interrupt this goes on while the API server answers.
+	var silent atomic.Bool
 	inParallel(len(workloads), func(i int) {
+		if silent.Load() {
+			errs[i] = errInterrupted
+			return
+		}
+		ctx, done := finishing(ctx)
+		defer done()
 		w := workloads[i]
 		_, errs[i] = d.dynamic.Resource(w.Resource).Namespace(w.Namespace).
 			Patch(ctx, w.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: diagnose.FieldManager})
+		if ctx.Err() != nil {
+			silent.Store(true)
+		}
 	})
 	var missed []*diagnose.Workload
 	var cause error
@@ -116,7 +128,7 @@ func (d *Doctor) nudge(ctx context.Context, workloads []*diagnose.Workload, valu
 		}
 	}
 	if cause != nil {
-		say("Could not nudge %s, so a retry may take up to 17 minutes: %v", diagnose.Some(missed), cause)
+		say(complaint, diagnose.Some(missed), cause)
 	}
 	return reached
 }

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/admissionregistration/v1"
@@ -160,26 +162,31 @@ func TestAClosedPipeStopsNoRepairHalfWay(t *testing.T) {
 	}
 }
 
+// runThrough runs the doctor behind a proxy that ends ctx.
+func (w ward) runThrough(ctx context.Context, proxy cluster.Middleware, args ...string) string {
+	var output strings.Builder
+	args = slices.Concat(w.CLIFlags(), []string{"doctor", "--server", w.APIProxy(w.t, proxy)}, args)
+	if code := cli.Run(ctx, args, genericiooptions.IOStreams{Out: &output, ErrOut: &output}); code != ExitUnsure {
+		w.t.Errorf("exit code %d:\n%s", code, &output)
+	}
+	return output.String()
+}
+
 // interruptAt runs the doctor, and presses Ctrl-C as it sends its first request with that method,
 // which lands whether or not the doctor stays for the answer.
 func (w ward) interruptAt(method, resource string, args ...string) string {
 	ctx, interrupt := context.WithCancel(w.t.Context())
 	defer interrupt()
-	proxy := w.APIProxy(w.t, func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+	output := w.runThrough(ctx, func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == method && strings.Contains(r.URL.Path, resource) {
 			interrupt()
 		}
 		next.ServeHTTP(rw, r.WithContext(w.t.Context()))
-	})
-	var output strings.Builder
-	args = slices.Concat(w.CLIFlags(), []string{"doctor", "--server", proxy}, args)
-	if code := cli.Run(ctx, args, genericiooptions.IOStreams{Out: &output, ErrOut: &output}); code != ExitUnsure {
-		w.t.Errorf("exit code %d:\n%s", code, &output)
+	}, args...)
+	if !strings.Contains(output, "interrupted") || strings.Contains(output, "Could not") {
+		w.t.Errorf("want it to blame the interrupt and nothing else:\n%s", output)
 	}
-	if got := output.String(); !strings.Contains(got, "interrupted") || strings.Contains(got, "Could not") {
-		w.t.Errorf("want it to blame the interrupt and nothing else:\n%s", got)
-	}
-	return output.String()
+	return output
 }
 
 func TestAnInterruptLeavesNoChangeUntoldOrHalfDone(t *testing.T) {
@@ -221,6 +228,55 @@ func TestAnInterruptLeavesNoChangeUntoldOrHalfDone(t *testing.T) {
 			w.run(0, []string{"undo", file}, "already as it was", "Restored")
 			if diff := cmp.Diff(installed, owners()); diff != "" {
 				t.Errorf("the fields were not handed back: %s", diff)
+			}
+		})
+	}
+}
+
+func TestAnInterruptedNudgeGoesOnWhileTheAPIServerAnswers(t *testing.T) {
+	for name, row := range map[string]struct {
+		// setting and removing are how long each patch takes. There are three batches of them.
+		setting, removing time.Duration
+		says              string
+		left              bool
+	}{
+		"slow":    {2 * time.Second, 2 * time.Second, "Nudged Deployment", false},
+		"stopped": {0, time.Minute, "Could not take the annotation podrig.dev/nudged off Deployment", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWard(t, shared)
+			w.install("", configuration(Validating, "ghost", w.entry("ghost", gone("ghost"))))
+			w.awaitRefusal("ghost")
+			var manifests, blocked []string
+			for i := 10; i < 43; i++ {
+				manifests, blocked = append(manifests, workload("Deployment", fmt.Sprint("web", i), "")), append(blocked, fmt.Sprint("Deployment/web", i))
+			}
+			w.Apply(t, w.ns, strings.Join(manifests, ""))
+			w.await("ghost", want{Orphaned, Blocks, "", blocked})
+
+			ctx, interrupt := context.WithCancel(t.Context())
+			defer interrupt()
+			var patches atomic.Int32
+			output := w.runThrough(ctx, func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+				if r.Method == http.MethodPatch {
+					interrupt()
+					delay := row.setting
+					if int(patches.Add(1)) > len(blocked) {
+						delay = row.removing
+					}
+					select {
+					case <-time.After(delay):
+					case <-r.Context().Done():
+						return
+					}
+				}
+				next.ServeHTTP(rw, r)
+			}, "--fix", "--yes", "--min-age=0s", "--backup", filepath.Join(t.TempDir(), "backup.json"))
+
+			scene.Contains(t, output, row.says)
+			left := strings.Contains(w.Kubectl(t, "", "get", "-n", w.ns, "deployments,replicasets", "-o", "yaml").OK(t), "nudged")
+			if all := int(patches.Load()) == 2*len(blocked); left != row.left || all == row.left || strings.Contains(output, "17 minutes") {
+				t.Errorf("after %d patches, a nudge is left: %t\n%s", patches.Load(), left, output)
 			}
 		})
 	}

@@ -20,6 +20,9 @@ type Ledger struct {
 	Slots    map[workload.Ref]Slot    `json:"slots,omitempty"`
 	Reverts  map[workload.Ref]Revert  `json:"reverts,omitempty"`
 	Refusals map[workload.Ref]Refusal `json:"refusals,omitempty"`
+	// Streaks has, by NAMESPACE/KIND/NAME, those of sources that were a workload's last, and so took
+	// its State with them.
+	Streaks map[string]Streak `json:"streaks,omitempty"`
 }
 
 // Slot is a rollout in progress. It is taken before the workload is patched.

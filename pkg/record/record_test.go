@@ -18,16 +18,18 @@ const (
 	ledger1 = `{"v":1,"slots":{"ns/deployment/a":{"uid":"u","generation":4,"taken":"2027-01-01T00:00:00Z","halts":{"secret/b":{"digest":"k:d"}}}},` +
 		`"reverts":{"ns/rollout/b":{"count":3,"last":"2027-01-01T00:00:00Z","manager":"gitops"}},` +
 		`"refusals":{"ns/cronjob/c":{"since":"2027-01-01T00:00:00Z","retry":"2027-01-01T00:00:15Z","want":"w","why":"no"}}}`
+	ledger1Streaks = `{"v":1,"streaks":{"ns/configmap/a":{"count":2,"last":"2027-01-01T00:00:00Z"}}}`
 )
 
 func TestFormatOneOpensWhole(t *testing.T) {
 	mounts, mountsErr := ReadMounts(map[string]string{"podrig.dev/mounts": mounts1})
 	state, stateErr := ReadState(map[string]string{"podrig.dev/state": state1})
 	ledger, ledgerErr := ReadLedger(map[string]string{"ledger": ledger1})
-	if err := errors.Join(mountsErr, stateErr, ledgerErr); err != nil {
+	streaks, streaksErr := ReadLedger(map[string]string{"ledger": ledger1Streaks})
+	if err := errors.Join(mountsErr, stateErr, ledgerErr, streaksErr); err != nil {
 		t.Fatal(err)
 	}
-	for want, got := range map[string]string{mounts1: mounts.String(), state1: state.Text(mounts), ledger1: ledger.String()} {
+	for want, got := range map[string]string{mounts1: mounts.String(), state1: state.Text(mounts), ledger1: ledger.String(), ledger1Streaks: streaks.String()} {
 		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}

@@ -114,10 +114,15 @@ func ReadState(annotations map[string]string) (State, error) {
 
 func (s State) sound() bool { return s.Adopted.sound() }
 
+// Follows reports whether a workload with those Mounts has any source.
+func (s State) Follows(mounts Mounts) bool {
+	return len(s.Seen)+len(s.Adopted.Volumes)+len(mounts.Volumes) > 0
+}
+
 // Text gives the annotation's value on a workload with those Mounts. It is empty once podrig has no
 // business with the workload.
 func (s State) Text(mounts Mounts) string {
-	if len(s.Seen)+len(s.Adopted.Volumes)+len(mounts.Volumes) == 0 && s.Pending == nil && s.Rollout == nil {
+	if !s.Follows(mounts) && s.Pending == nil && s.Rollout == nil {
 		return ""
 	}
 	return encode(s)

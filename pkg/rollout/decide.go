@@ -74,6 +74,7 @@ func Decide(plan *attach.Plan, ledger record.Ledger, now time.Time) Decision {
 	}
 	// A new slot is always written, since only the write proves that the ledger is current.
 	d.setSlot(slot, d.Roll && slot != nil)
+	d.keepStreaks()
 	d.write()
 	return d.Decision
 }
@@ -159,7 +160,7 @@ func (d *decider) roll() *record.Slot {
 		changed = s.Pending.Since
 	}
 	d.Roll, d.Patch, d.State = true, plan.Apply(), plan.Applied()
-	d.State.Streaks, d.State.Rollout = extend(plan.State.Streaks, d.causes, changed, d.now), nil
+	d.State.Streaks, d.State.Rollout = extend(d.streaks(), d.causes, changed, d.now), nil
 	if s.Progress.Idle {
 		d.note(false, "Updated", d.causes, "%s has a new template, and no Pods to restart: %s", s.Ref, d.summary)
 		return nil

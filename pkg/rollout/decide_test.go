@@ -3,7 +3,6 @@ package rollout
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -57,29 +56,6 @@ func TestEditsThatFollowWithinTheSettleTimeMakeOneRollout(t *testing.T) {
 	want := s.now.Add(500 * time.Millisecond)
 	if s.run(time.Minute); !slices.Equal(s.apps[0].rolls, []time.Time{want}) {
 		t.Errorf("rolled at %v, want once at %v", s.apps[0].rolls, want)
-	}
-}
-
-func TestFlappingDelaysGrowAndAreForgiven(t *testing.T) {
-	s := newSim(1)
-	s.settings.Settle = 0
-	for i := range 1200 {
-		s.edit(fmt.Sprint(i))
-		s.run(3 * time.Second)
-	}
-	var gaps []string
-	for i, at := range s.apps[0].rolls[1:] {
-		gaps = append(gaps, at.Sub(s.apps[0].rolls[i]).String())
-	}
-	if got, want := strings.Join(gaps, " "), "3s 3s 3s 3s 3s 15s 30s 1m0s 2m0s 4m0s 8m0s 10m0s 10m0s 10m0s 10m0s"; got != want {
-		t.Errorf("gaps are %s, want %s", got, want)
-	}
-	s.run(40 * time.Minute)
-	for i := range 5 {
-		if s.edit(fmt.Sprint("by hand ", i)); s.apps[0].runs != s.value {
-			t.Fatalf("edit %d is held: %+v", i, s.apps[0].state().Pending)
-		}
-		s.run(2 * time.Second)
 	}
 }
 

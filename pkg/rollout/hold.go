@@ -103,7 +103,7 @@ func (d *decider) reverted() reason {
 }
 
 func (d *decider) flapping(p record.Pending) reason {
-	return d.until(record.Flapping, flapEnd(d.plan.State.Streaks, d.causes, p.Since, d.plan.Settings.FlapDelay), fmt.Sprintf(
+	return d.until(record.Flapping, flapEnd(d.streaks(), d.causes, p.Since, d.plan.Settings.FlapDelay), fmt.Sprintf(
 		"%s keeps changing, so its rollouts are spaced out; the last value will land, or run: %s", source.Join(source.Sorted(d.causes)), d.goNow()))
 }
 

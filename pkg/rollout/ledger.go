@@ -20,6 +20,7 @@ const (
 	maxHaltBytes = 400 << 10
 	maxReverts   = 500
 	maxRefusals  = 300
+	maxStreaks   = 200
 
 	// revertsAllowed is how many reverts make a fight.
 	revertsAllowed = 3

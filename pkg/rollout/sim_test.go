@@ -40,6 +40,9 @@ type sim struct {
 	ledger        record.Ledger
 	value, unused string
 	apps          []*app
+	// rules are the source's annotations.
+	rules   map[string]string
+	deleted bool
 	// broken keeps new Pods from becoming available.
 	broken bool
 	notes  []string
@@ -76,7 +79,11 @@ func (a *app) view() *workload.Workload { return must(workload.From(&a.Deploymen
 func (a *app) state() record.State      { return must(record.ReadState(a.Annotations)) }
 
 func (s *sim) plan(a *app) *attach.Plan {
-	cm := source.FromConfigMap(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: config.Name}, Data: map[string]string{"k": s.value, "unused": s.unused}})
+	meta := metav1.ObjectMeta{Namespace: "ns", Name: config.Name, Annotations: s.rules}
+	cm := source.FromConfigMap(&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"k": s.value, "unused": s.unused}})
+	if s.deleted {
+		cm = source.Source{Presence: source.Missing}
+	}
 	return attach.Read(a.view(), attach.Namespace{}, s.settings).Plan(map[source.Ref]source.Source{config: cm}, nil)
 }
 

@@ -136,6 +136,28 @@ func TestFiveEditsInARowAreNeverDelayed(t *testing.T) {
 	}
 }
 
+func TestASourceThatComesAndGoesTripsTheBreaker(t *testing.T) {
+	t.Parallel()
+	s := scene.New(t, c)
+	app, car := scene.App("shop"), scene.ConfigMap("car").To("shop")
+	s.Put(app)
+	for i := range 3 {
+		s.Put(car)
+		s.Expect(app, 2*i+1, "main:/run/config=car")
+		s.Remove(car)
+		s.Expect(app, 2*i+2)
+		cluster.Eventually(t, func() error {
+			if state := s.Get(app).Annotations[record.StateKey]; state != "" {
+				return fmt.Errorf("the workload still has %s", state)
+			}
+			return nil
+		})
+	}
+	s.Put(car)
+	s.Event("shop", "RolloutFlapping", "configmap/car keeps changing")
+	s.Expect(app, 7, "main:/run/config=car")
+}
+
 // revertForever plays a GitOps tool whose writes admission doesn't get to mend.
 func revertForever(s *scene.Scene, w scene.Workload, wipeState bool) (stop func()) {
 	config := rest.CopyConfig(c.Config)

@@ -67,8 +67,8 @@ func (d *decider) streaks() map[source.Ref]record.Streak {
 	all := map[source.Ref]record.Streak{}
 	for ref, verb := range d.plan.Changes {
 		// Only on attaching: the workloads that lose a source together must not add up their counts.
-		if s, kept := d.ledger.Streaks[d.streakKey(ref)]; kept && verb == attach.Attached {
-			all[ref] = s
+		if verb == attach.Attached {
+			all[ref] = d.ledger.Streaks[d.streakKey(ref)]
 		}
 	}
 	maps.Copy(all, d.plan.State.Streaks)

@@ -233,6 +233,17 @@ func (s *Scene) Held(w Workload, hold record.Hold) (pending *record.Pending) {
 	return pending
 }
 
+// AwaitNoState waits until podrig's State is gone from the workload.
+func (s *Scene) AwaitNoState(w Workload) {
+	s.T.Helper()
+	cluster.Eventually(s.T, func() error {
+		if state := s.Get(w).Annotations[record.StateKey]; state != "" {
+			return fmt.Errorf("podrig left %s", state)
+		}
+		return nil
+	})
+}
+
 // Recheck sends the watcher's event for the workload, naming every source, and waits for the answer.
 func (s *Scene) Recheck(w Workload) {
 	s.T.Helper()

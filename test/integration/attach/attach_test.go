@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podrig/podrig/pkg/apis/names"
-	"github.com/podrig/podrig/pkg/record"
 	"github.com/podrig/podrig/pkg/workload"
 	"github.com/podrig/podrig/test/cluster"
 	"github.com/podrig/podrig/test/scene"
@@ -79,12 +78,7 @@ func TestEveryKindIsAttachedRolledAndLeftAsItsOwnerWroteIt(t *testing.T) {
 				t.Errorf("the template is not as its owner wrote it:\n%s", diff)
 			}
 			if kind != workload.Rollout { // no controller finishes that one here
-				cluster.Eventually(t, func() error {
-					if state := s.Get(w).Annotations[record.StateKey]; state != "" {
-						return fmt.Errorf("podrig left %s", state)
-					}
-					return nil
-				})
+				s.AwaitNoState(w)
 			}
 			if jobs, err := c.Kube.BatchV1().Jobs(s.NS).List(t.Context(), metav1.ListOptions{}); err != nil || len(jobs.Items) > 0 {
 				t.Errorf("want no Job, got %v, %v", jobs, err)

@@ -146,12 +146,7 @@ func TestASourceThatComesAndGoesTripsTheBreaker(t *testing.T) {
 		s.Expect(app, 2*i+1, "main:/run/config=car")
 		s.Remove(car)
 		s.Expect(app, 2*i+2)
-		cluster.Eventually(t, func() error {
-			if state := s.Get(app).Annotations[record.StateKey]; state != "" {
-				return fmt.Errorf("the workload still has %s", state)
-			}
-			return nil
-		})
+		s.AwaitNoState(app)
 	}
 	s.Put(car)
 	s.Event("shop", "RolloutFlapping", "configmap/car keeps changing")
